@@ -1,0 +1,68 @@
+"""How results print, in a terminal and in Jupyter."""
+
+import html
+import math
+from collections.abc import Iterable
+
+import pandas as pd
+
+Block = str | pd.DataFrame
+
+
+class Printable:
+    """A result that describes itself once, as sentences and tables."""
+
+    def blocks(self) -> Iterable[Block]:
+        """Return the sentences and tables of the printed summary, in order."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n".join(map(_as_text, self.blocks())).strip("\n")
+
+    def _repr_html_(self) -> str:
+        return "\n".join(map(_as_html, self.blocks()))
+
+
+def number(value: float, unit: str | None = None) -> str:
+    """Return `value` to four significant digits, with its unit.
+
+    >>> number(4.20145, "m"), number(12345.6), number(float("inf"), "m")
+    ('4.201 m', '12346', 'infinite')
+    """
+    if math.isinf(value):
+        return "infinite"
+    digits = f"{value:.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:#.4g}".rstrip(".")
+    return f"{digits} {unit}" if unit else digits
+
+
+def with_error(value: float, stderr: float, unit: str | None = None) -> str:
+    """Return `value` with its standard error.
+
+    >>> with_error(4.20145, 0.1234, "m")
+    '4.201 ± 0.12 m'
+    """
+    if not (math.isfinite(value) and math.isfinite(stderr)):
+        return number(value, unit)
+    return f"{number(value)} ± {float(f'{stderr:.2g}'):g} {unit or ''}".rstrip()
+
+
+def counted(count: float, noun: str) -> str:
+    """Return a count with its noun, in the singular or plural.
+
+    >>> counted(1, "trace"), counted(1941, "trace")
+    ('1 trace', '1,941 traces')
+    """
+    return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
+
+
+def _as_text(block: Block) -> str:
+    if isinstance(block, str):
+        return block
+    table = block.rename_axis(index=None).to_string(float_format=number, na_rep="-")
+    return f"\n{table}\n"
+
+
+def _as_html(block: Block) -> str:
+    if isinstance(block, str):
+        return f"<p>{html.escape(block)}</p>"
+    return str(block.to_html(float_format=number, na_rep="-"))
