@@ -1,0 +1,44 @@
+"""The gamma family, with density proportional to x ** (shape - 1) * exp(-x / scale)."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from fracjax.distributions import incomplete_gamma
+from fracjax.distributions.family import Family, Floats, Moments, Shape, Theta
+from fracjax.distributions.special import LOG_SQRT_2PI, stirling_error
+
+
+def _log_density(theta: Theta, x: Array) -> Array:
+    shape, scale = theta
+    mean = shape * scale
+    # Written about the mean, the large terms of a large shape cancel before they are rounded.
+    deviance = x * (1 / mean) - 1 - (jnp.log(x) - jnp.log(mean))
+    constant = 0.5 * jnp.log(shape) - LOG_SQRT_2PI - stirling_error(1 / shape)
+    return constant - shape * deviance - jnp.log(x)
+
+
+def _sample(theta: Theta, key: Array, size: Shape) -> Array:
+    shape, scale = theta
+    return scale * jax.random.gamma(key, shape, size, jnp.result_type(*theta))
+
+
+def _start(moments: Moments) -> tuple[Floats, ...]:
+    # The variance of log length, trigamma(shape), is close to 1 / shape + 1 / (2 shape²).
+    variance = moments.log_std**2
+    shape = (1 + np.sqrt(1 + 2 * variance)) / (2 * variance)
+    return shape, moments.mean / shape
+
+
+gamma = Family(
+    "gamma",
+    {"shape": "positive", "scale": "positive"},
+    _log_density,
+    log_survival=lambda theta, x: incomplete_gamma.log_gammaincc(theta[0], x / theta[1]),
+    log_cdf=lambda theta, x: incomplete_gamma.log_gammainc(theta[0], x / theta[1]),
+    mean_and_variance=lambda theta: (theta[0] * theta[1], theta[0] * theta[1] ** 2),
+    sample=_sample,
+    start=_start,
+    scipy=lambda stats, shape, scale: stats.gamma(shape, scale=scale),
+)

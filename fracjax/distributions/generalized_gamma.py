@@ -1,0 +1,79 @@
+"""Prentice's generalized gamma: lognormal at q = 0, Weibull at q = 1, gamma at q = sigma."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from fracjax.distributions import incomplete_gamma
+from fracjax.distributions.family import Family, Floats, Moments, Shape, Theta
+from fracjax.distributions.special import log1p_remainder, stirling_error
+
+
+def _standardise(theta: Theta, x: Array) -> tuple[Array, Array]:
+    mu, sigma, q = theta
+    return (jnp.log(x) - mu) * (1 / sigma), q
+
+
+def _log_density(theta: Theta, x: Array) -> Array:
+    return incomplete_gamma.log_density(*_standardise(theta, x)) - jnp.log(theta[1]) - jnp.log(x)
+
+
+def _log_generating(s: Array, q: Array) -> Array:
+    """Return log E[exp(s w)] of the standard variable, infinite unless 1 + s q > 0."""
+    exists = s * q > -1
+    u = jnp.where(exists, s * q, 0.0)
+    stirling = stirling_error(q * q / (1 + u)) - stirling_error(q * q)
+    value = s * s * (1 - (1 + u) * log1p_remainder(u)) - 0.5 * jnp.log1p(u) + stirling
+    return jnp.where(exists, value, jnp.inf)
+
+
+def _mean_and_variance(theta: Theta) -> tuple[Array, Array]:
+    mu, sigma, q = theta
+    first, second = _log_generating(sigma, q), _log_generating(2 * sigma, q)
+    mean = jnp.exp(mu + first)
+    return mean, jnp.where(jnp.isinf(second), jnp.inf, mean**2 * jnp.expm1(second - 2 * first))
+
+
+def _sample(theta: Theta, key: Array, size: Shape) -> Array:
+    mu, sigma, q = theta
+    dtype = jnp.result_type(*theta)
+    # Near q = 0 the gamma draw cancels, and the normal's first correction is as good as exact.
+    near_normal = jnp.abs(q) < jnp.finfo(dtype).eps ** (1 / 3)
+    far = jnp.where(near_normal, 1.0, q)
+    skewed = (jax.random.loggamma(key, far**-2, size, dtype) + jnp.log(far**2)) / far
+    z = jax.random.normal(key, size, dtype)
+    return jnp.exp(mu + sigma * jnp.where(near_normal, z - q * (z * z + 2) / 6, skewed))
+
+
+def _start(moments: Moments) -> tuple[Floats, ...]:
+    # To second order in q, the standard variable has skewness -q, mean -q/2 and variance 1 + q²/2.
+    q = np.clip(-moments.log_skew, -1.5, 1.5)
+    sigma = moments.log_std / np.sqrt(1 + q * q / 2)
+    return moments.log_mean + sigma * q / 2, sigma, q
+
+
+def _scipy(stats: Any, mu: float, sigma: float, q: float) -> Any:
+    if q == 0:
+        return stats.lognorm(sigma, scale=math.exp(mu))
+    log_scale = mu + 2 * sigma * math.log(abs(q)) / q
+    # SciPy's parameters overflow as q nears 0. None asks for the twin that calls this family.
+    if abs(q) < 0.05 or abs(log_scale) > 100:
+        return None
+    return stats.gengamma(q**-2, q / sigma, scale=math.exp(log_scale))
+
+
+generalized_gamma = Family(
+    "generalized_gamma",
+    {"mu": "real", "sigma": "positive", "q": "real"},
+    _log_density,
+    log_survival=lambda theta, x: incomplete_gamma.log_tails(*_standardise(theta, x))[1],
+    log_cdf=lambda theta, x: incomplete_gamma.log_tails(*_standardise(theta, x))[0],
+    mean_and_variance=_mean_and_variance,
+    sample=_sample,
+    start=_start,
+    scipy=_scipy,
+)

@@ -1,0 +1,45 @@
+"""The normal family cut at zero. `mu` and `sigma` are those of the normal before the cut."""
+
+import math
+
+import jax.numpy as jnp
+from jax import Array
+
+from fracjax.distributions.family import Family, Theta
+from fracjax.distributions.normal import normal
+from fracjax.distributions.special import normal_log_survival, normal_tail
+
+
+def _cut(theta: Theta) -> Array:
+    mu, sigma = theta
+    return -mu / sigma
+
+
+def _log_density(theta: Theta, x: Array) -> Array:
+    return normal.formulas.log_density(theta, x) - normal_log_survival(_cut(theta))
+
+
+def _log_survival(theta: Theta, x: Array) -> Array:
+    cut, step = _cut(theta), x / theta[1]
+    # Just above zero the two logarithms cancel: integrate the hazard by Gauss's two-point rule.
+    nodes = (0.5 - 0.5 / math.sqrt(3), 0.5 + 0.5 / math.sqrt(3))
+    integral = 0.5 * step * sum(normal_tail(cut + node * step)[1] for node in nodes)
+    difference = normal_log_survival(cut + step) - normal_log_survival(cut)
+    return jnp.where(step < 1e-3, -integral, difference)
+
+
+def _mean_and_variance(theta: Theta) -> tuple[Array, Array]:
+    cut, sigma = _cut(theta), theta[1]
+    _, hazard, excess = normal_tail(cut)
+    return sigma * excess, sigma**2 * (1 - hazard * excess)
+
+
+truncated_normal = Family(
+    "truncated_normal",
+    {"mu": "real", "sigma": "positive"},
+    _log_density,
+    _log_survival,
+    mean_and_variance=_mean_and_variance,
+    start=normal.formulas.start,
+    scipy=lambda stats, mu, sigma: stats.truncnorm(-mu / sigma, math.inf, mu, sigma),
+)

@@ -1,0 +1,50 @@
+"""The Weibull family, with survival exp(-(x / scale) ** shape)."""
+
+import math
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from fracjax.distributions.family import Family, Floats, Moments, Theta
+from fracjax.distributions.generalized_gamma import generalized_gamma
+from fracjax.distributions.special import log_cdf_from_hazard
+
+
+def _log_hazard(theta: Theta, x: Array) -> Array:
+    shape, scale = theta
+    return shape * (jnp.log(x) - jnp.log(scale))
+
+
+def _log_density(theta: Theta, x: Array) -> Array:
+    z = _log_hazard(theta, x)
+    return jnp.log(theta[0]) - jnp.log(x) + z - jnp.exp(z)
+
+
+def _quantile(theta: Theta, p: Array) -> Array:
+    shape, scale = theta
+    return scale * (-jnp.log1p(-p)) ** (1 / shape)
+
+
+def _mean_and_variance(theta: Theta) -> tuple[Array, Array]:
+    shape, scale = theta
+    prentice = (jnp.log(scale), 1 / shape, jnp.ones_like(shape))
+    return generalized_gamma.formulas.mean_and_variance(prentice)
+
+
+def _start(moments: Moments) -> tuple[Floats, ...]:
+    shape = math.pi / math.sqrt(6) / moments.log_std
+    return shape, np.exp(moments.log_mean + np.euler_gamma / shape)
+
+
+weibull = Family(
+    "weibull",
+    {"shape": "positive", "scale": "positive"},
+    _log_density,
+    log_survival=lambda theta, x: -jnp.exp(_log_hazard(theta, x)),
+    log_cdf=lambda theta, x: log_cdf_from_hazard(_log_hazard(theta, x)),
+    quantile=_quantile,
+    mean_and_variance=_mean_and_variance,
+    start=_start,
+    scipy=lambda stats, shape, scale: stats.weibull_min(shape, scale=scale),
+)
