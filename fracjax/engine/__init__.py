@@ -1,0 +1,1 @@
+"""The censored likelihood and its solvers, batched and compiled."""

@@ -1,0 +1,150 @@
+"""The weighted, censored log-likelihood, with its derivatives.
+
+A complete row adds its weight times log f, and a censored row its weight times log S.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import combinations_with_replacement
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from fracjax.distributions.domains import Domain
+from fracjax.distributions.family import Curve, Family, Theta
+from fracjax.distributions.special import joint_sums
+from fracjax.engine.rows import LANES, Blocks, Rows
+
+
+class Model(NamedTuple):
+    """A family, and the names of the parameters that are held rather than solved for."""
+
+    family: Family
+    held: tuple[str, ...] = ()
+
+    @property
+    def solved(self) -> dict[str, Domain]:
+        """The parameters that the solver moves."""
+        return {k: domain for k, domain in self.family.parameters.items() if k not in self.held}
+
+    @property
+    def logarithmic(self) -> Any:
+        """Which of the solver's coordinates are logarithms, and so have no unit."""
+        return np.array([not domain.is_real for domain in self.solved.values()])
+
+    def constrain(self, free: Any, held: Any, xp: ModuleType = jnp) -> Theta:
+        """Return all the parameters, from the solver's coordinates and the held values."""
+        values = dict(zip(self.held, held, strict=True))
+        for (name, domain), coordinate in zip(self.solved.items(), free, strict=True):
+            values[name] = domain.constrain(coordinate, xp)
+        return tuple(values[name] for name in self.family.parameters)
+
+
+class Expansion(NamedTuple):
+    """The log-likelihood about one point, in the solver's coordinates.
+
+    It is kept as one vector of sums, because every array in a loop adds to the compile time.
+    """
+
+    sums: Any
+
+    @property
+    def value(self) -> Any:
+        """The log-likelihood."""
+        return self.sums[..., 0]
+
+    @property
+    def weight(self) -> Any:
+        """The sum of the weights."""
+        return self.sums[..., 1]
+
+    @property
+    def gradient(self) -> Any:
+        """The first derivatives."""
+        return self.sums[..., 2 : 2 + self._size]
+
+    @property
+    def information(self) -> Any:
+        """Minus the second derivatives."""
+        return self.sums[..., pair_columns(self._size)]
+
+    @property
+    def score_variance(self) -> Any:
+        """The sum over traces of their weighted scores, squared."""
+        return self.sums[..., pair_columns(self._size) + len(pairs(self._size))]
+
+    @property
+    def _size(self) -> int:
+        return round((self.sums.shape[-1] - 1) ** 0.5) - 1
+
+
+def sum_count(size: int) -> int:
+    """Return the length of an `Expansion` in `size` coordinates."""
+    return (size + 1) ** 2 + 1
+
+
+def pairs(size: int) -> list[tuple[int, int]]:
+    """Return the distinct entries of a symmetric matrix."""
+    return list(combinations_with_replacement(range(size), 2))
+
+
+@cache
+def pair_columns(size: int) -> Any:
+    """Return the place of each entry of the information among the sums."""
+    columns = np.zeros((size, size), int)
+    for column, (i, j) in enumerate(pairs(size), start=2 + size):
+        columns[i, j] = columns[j, i] = column
+    return columns
+
+
+def expand(model: Model, held: Array, rows: Rows, free: Array, *, order: int = 2) -> Expansion:
+    """Return each lane's expansion about its row of `free`. At order 1 the information is zero."""
+
+    def add(total: Array, curve: Curve, blocks: Blocks, share: Any) -> Array:
+        def lane(free: Array, length: Array, weight: Array) -> Array:
+            def terms(*free: Array) -> Array:
+                return curve(model.constrain(free, held), length)
+
+            return _weighted_sums(terms, tuple(free), weight, share, order)
+
+        def add_block(i: Array, total: Array) -> Array:
+            return total + jax.vmap(lane)(free, *blocks.values[:, i])
+
+        return jax.lax.fori_loop(0, blocks.used, add_block, total)
+
+    formulas = model.family.formulas
+    total = jnp.zeros((LANES, sum_count(len(model.solved))))
+    total = add(total, formulas.log_density, rows.complete, 1.0)
+    total = add(total, formulas.log_survival, rows.censored, rows.censored_share)
+    return Expansion(jnp.where(rows.pooled, total.sum(axis=0, keepdims=True), total))
+
+
+def _weighted_sums(
+    terms: Callable[..., Array], free: Sequence[Array], weight: Array, share: Any, order: int
+) -> Array:
+    """Return the sums of an `Expansion` over one block.
+
+    Forward mode gives every row its own derivatives, so padding is masked even where it is NaN.
+    Linearising evaluates the special functions once for all directions.
+    """
+    basis = np.eye(len(free))
+
+    def first(*free: Array) -> tuple[list[Array], Array]:
+        value, along = jax.linearize(terms, *free)
+        return [along(*direction) for direction in basis], value
+
+    if order == 2:
+        score, along, value = jax.linearize(first, *free, has_aux=True)
+        hessian = [along(*direction) for direction in basis]
+    else:
+        score, value = first(*free)
+        hessian = [[jnp.zeros_like(value)] * len(free)] * len(free)
+    columns = [value, 1.0, *score]
+    columns += [-hessian[i][j] for i, j in pairs(len(free))]
+    columns += [share * score[i] * score[j] for i, j in pairs(len(free))]
+    used = weight > 0
+    return jnp.stack(joint_sums([jnp.where(used, weight * column, 0.0) for column in columns]))

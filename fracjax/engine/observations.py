@@ -1,0 +1,50 @@
+"""A sample as the likelihood sees it: complete and censored lengths, with their weights."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fracjax.distributions.family import Floats
+
+_SORTED_AT_MOST = 16384
+
+
+class Group(NamedTuple):
+    """Lengths that enter the likelihood in the same way, and their positive weights."""
+
+    length: Floats
+    weight: Floats
+
+    def sketch(self, size: int) -> "Group":
+        """Return at most `size` rows with nearly the same likelihood.
+
+        Neighbouring lengths merge into their mean, and fewer of them do so in the tails.
+        """
+        if self.length.size <= size:
+            return self
+        stride = -(-self.length.size // _SORTED_AT_MOST)
+        order = np.argsort(self.length[::stride]) * stride
+        length, weight = self.length[order], self.weight[order]
+        spare = (order.size - size) * np.sin(np.arange(size) * (np.pi / 2 / size)) ** 2
+        firsts = np.arange(size) + spare.astype(int)
+        totals = np.add.reduceat(weight, firsts)
+        # Rounding must not put a mean below its shortest length, where a density may start.
+        means = np.maximum(np.add.reduceat(weight * length, firsts) / totals, length[firsts])
+        return Group(means, totals * (self.weight.sum() / totals.sum()))
+
+
+class Observations(NamedTuple):
+    """A complete row's weight is its count of traces; a censored row's, `censored_share` of it."""
+
+    complete: Group
+    censored: Group
+    censored_share: float
+
+    @property
+    def size(self) -> int:
+        """The number of rows in the larger group."""
+        return max(self.complete.length.size, self.censored.length.size)
+
+    def joined(self) -> Group:
+        """Return the complete rows, then the censored ones."""
+        return Group(*map(np.concatenate, zip(self.complete, self.censored, strict=True)))

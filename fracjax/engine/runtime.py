@@ -1,0 +1,55 @@
+"""Where compiled code runs, and where it is kept between runs."""
+
+import os
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import jax
+import platformdirs
+
+from fracjax.errors import InputError
+
+
+def on_device(name: str | None) -> AbstractContextManager[Any]:
+    """Return a context that makes ``cpu``, ``gpu`` or, say, ``gpu:1`` JAX's default device."""
+    if name is None:
+        return nullcontext()
+    platform, _, index = name.lower().partition(":")
+    try:
+        return jax.default_device(jax.devices(platform)[int(index or 0)])
+    except (RuntimeError, IndexError, ValueError):
+        found = {f"{d.platform}:{d.id}" for d in (*jax.devices(), *jax.devices("cpu"))}
+        raise InputError(
+            f"There is no device {name!r}. JAX sees {', '.join(sorted(found))}. "
+            "For an NVIDIA GPU, install fracjax with its cuda extra."
+        ) from None
+
+
+def enable_compilation_cache(folder: str | os.PathLike[str] | None = None) -> Path:
+    """Keep compiled code on disk, so that later processes skip the compilation.
+
+    This turns on JAX's persistent cache for the whole process. Call it before the first fit.
+
+    Parameters
+    ----------
+    folder
+        By default ``$FRACJAX_CACHE``, or else ``fracjax`` in the user's cache folder. Whoever
+        can write to it can run code as you, so a folder that others can write to is refused.
+
+    Returns
+    -------
+    Path
+        The folder in use.
+    """
+    path = Path(folder or os.environ.get("FRACJAX_CACHE") or platformdirs.user_cache_dir("fracjax"))
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    status = path.stat()
+    if os.name == "posix" and (status.st_uid != os.getuid() or status.st_mode & 0o022):
+        raise InputError(
+            f"Other users can write to {path}, so it is not safe for compiled code. "
+            "Make it private with chmod 700, or set FRACJAX_CACHE to a folder of your own."
+        )
+    jax.config.update("jax_compilation_cache_dir", str(path))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    return path
