@@ -1,0 +1,1 @@
+"""Length distributions: fits, Kaplan-Meier curves, distances and rankings."""

@@ -1,0 +1,113 @@
+"""Fitting one family to many samples in one call."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fracjax.display import Block, Printable, counted
+from fracjax.distributions.family import Family
+from fracjax.engine.maximise import maximise
+from fracjax.engine.rows import Batch, batch_indices
+from fracjax.errors import FitError, InputError
+from fracjax.lengths import methods
+from fracjax.lengths.fitting import Candidate
+from fracjax.lengths.result import Fit
+from fracjax.sample import Sample
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fits(Printable):
+    """One family's fits to many samples.
+
+    ``fits[key]`` is a `Fit`, or raises the `FitError` of a sample that has none.
+    """
+
+    family: Family
+    outcomes: Mapping[Hashable, Fit | str]
+
+    def __len__(self) -> int:
+        return len(self.outcomes)
+
+    def __getitem__(self, key: Hashable) -> Fit:
+        outcome = self.outcomes[key]
+        if isinstance(outcome, str):
+            raise FitError(f"Sample {key!r} has no fit. {outcome}")
+        return outcome
+
+    def __iter__(self) -> Iterator[Fit]:
+        return map(self.__getitem__, self.outcomes)
+
+    @property
+    def n_failed(self) -> int:
+        """The number of samples that have no fit."""
+        return sum(isinstance(outcome, str) for outcome in self.outcomes.values())
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each sample: parameters, errors and status. A failed row holds NaN."""
+        names = list(self.family.parameters)
+        errors = [f"{name}_stderr" for name in names]
+        rows = [
+            [np.nan] * (2 * len(names) + 2) + [None, False, fit]
+            if isinstance(fit, str)
+            else [*fit.theta, *fit.stderr.values(), fit.loglik, fit.aic, fit.method, True, "ok"]
+            for fit in self.outcomes.values()
+        ]
+        columns = [*names, *errors, "loglik", "aic", "method", "converged", "status"]
+        return pd.DataFrame(rows, index=list(self.outcomes), columns=columns)
+
+    def blocks(self) -> Iterator[Block]:
+        yield f"{self.family.name}, fitted to {counted(len(self), 'sample')}; {self.n_failed} failed."
+        yield self.table.drop(columns="status").head(20)
+        if len(self) > 20:
+            yield "The other rows are in .table."
+
+
+def fit_many(
+    samples: Iterable[Sample] | Mapping[Any, Sample],
+    model: str | Family,
+    method: str | None = None,
+    *,
+    solver: str = "newton",
+    **fixed: float,
+) -> Fits:
+    """Fit a family to samples of any sizes, side by side. The options are those of `fit`.
+
+    A sample that cannot be fitted stops nothing: its row of ``.table`` says why.
+
+    Examples
+    --------
+    >>> samples = {"north": Sample([1, 2, 6]), "south": Sample([4, 5], censored=[1, 1])}
+    >>> fits = fit_many(samples, "exponential")
+    >>> round(fits["north"].mean, 6), fits.n_failed
+    (3.0, 1)
+    """
+    candidate = Candidate.of(model, fixed)
+    named = dict(samples.items() if isinstance(samples, Mapping) else enumerate(samples))
+    chosen = {key: methods.resolve(sample, method) for key, sample in named.items()}
+    outcomes: dict[Hashable, Fit | str] = {}
+    keys, rows, held = [], [], []
+    for key, sample in named.items():
+        observations = methods.observations(sample, chosen[key])
+        try:
+            held.append(candidate.held(observations))
+        except (FitError, InputError) as error:
+            outcomes[key] = str(error)
+        else:
+            keys.append(key)
+            rows.append(observations)
+
+    for indices in batch_indices([observations.size for observations in rows]):
+        batch, values = Batch([rows[i] for i in indices]), np.array([held[i] for i in indices])
+        for i, optimum in zip(
+            indices, maximise(candidate.model, batch, values, solver), strict=True
+        ):
+            try:
+                outcomes[keys[i]] = candidate.result(named[keys[i]], chosen[keys[i]], optimum)
+            except FitError as error:
+                outcomes[keys[i]] = str(error)
+    return Fits(candidate.family, {key: outcomes[key] for key in named})

@@ -1,0 +1,88 @@
+"""Why a model cannot be fitted to a sample, in the user's terms."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from fracjax.display import counted, number
+from fracjax.distributions import FAMILIES, bounded_power_law, host
+from fracjax.distributions.family import Family
+from fracjax.engine.maximise import Optimum
+from fracjax.engine.observations import Observations
+from fracjax.errors import FitError, InputError
+from fracjax.lengths.result import Fit
+
+
+def check_sample(family: Family, fixed: Mapping[str, float], rows: Observations) -> None:
+    """Raise if the likelihood plainly has no maximum, or the fixed limits exclude some lengths."""
+    complete, censored = rows.complete.length, rows.censored.length
+    if not complete.size:
+        raise _no_maximum(
+            family,
+            "every length is censored, so longer traces always fit better. "
+            "At least one complete length is needed.",
+        )
+    shortest = complete.min()
+    longest = max(complete.max(), censored.max(initial=0.0))
+    if family.threshold in fixed and shortest < (low := fixed[family.threshold]):
+        raise InputError(
+            f"{family.threshold} = {low:g} lies above {counted((complete < low).sum(), 'length')}, "
+            f"the shortest being {shortest:g}. Lower it, or fit the tail alone: "
+            f"sample[sample.length >= {low:g}]."
+        )
+    if family.ceiling in fixed:
+        high = fixed[family.ceiling]
+        if longest > high or (censored >= high).any():
+            raise InputError(
+                f"{family.ceiling} = {high:g} leaves no room for the longest trace, of "
+                f"{longest:g}. Raise it."
+            )
+    if len(family.parameters) - len(fixed) > 1 and longest <= shortest * (1 + 1e-12):
+        raise _no_maximum(
+            family,
+            f"every complete length is {shortest:g} and no censored one is longer, so a narrower "
+            "peak always fits better. Add lengths, or fit a one-parameter family.",
+        )
+
+
+def check_optimum(family: Family, optimum: Optimum) -> None:
+    """Raise unless the solver reached a maximum."""
+    if optimum.converged:
+        return
+    values = zip(family.parameters, optimum.theta, strict=True)
+    where = ", ".join(f"{name} = {number(value)}" for name, value in values)
+    if not np.isfinite(optimum.log_likelihood):
+        raise FitError(
+            f"The {family.name} likelihood or its derivatives are not finite at any start, such "
+            f"as {where}. Check the family's functions and domains, or give it a start."
+        )
+    raise _no_maximum(
+        family,
+        f"no start converged, and the best had drifted to {where}. These lengths favour a "
+        "limit of the family, or are too few for its parameters. Try another family.",
+    )
+
+
+def check_formulas(fit: Fit) -> None:
+    """Raise if a user's density is not the slope of their survival function.
+
+    A forgotten constant would otherwise change the AIC, and so the ranking, in silence.
+    """
+    if fit.family in (*FAMILIES.values(), bounded_power_law):
+        return
+    x = np.quantile(fit.sample.length, [0.1, 0.3, 0.5, 0.7, 0.9])
+    step = 1e-5 * x
+    log_f, _, log_s = host.log_curves(fit.family, fit.theta, [x - step, x, x + step])
+    with np.errstate(all="ignore"):
+        ratio = np.exp(log_f[1] - log_s[1]) * 2 * step / (log_s[0] - log_s[2])
+    ratio = ratio[np.isfinite(ratio)]
+    if ratio.size and np.median(np.abs(ratio - 1)) > 1e-3:
+        worst = ratio[np.abs(ratio - 1).argmax()]
+        raise InputError(
+            f"The two functions of the {fit.name} family disagree: its density is {worst:.4g} "
+            "times the slope of its survival function. Check both, constants included."
+        )
+
+
+def _no_maximum(family: Family, reason: str) -> FitError:
+    return FitError(f"The {family.name} likelihood has no maximum: {reason}")

@@ -1,0 +1,129 @@
+"""The Kaplan-Meier estimate of the survival function, with its confidence band."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from fracjax.display import Block, Printable, number
+from fracjax.distributions.family import Floats
+from fracjax.engine.observations import Observations
+from fracjax.errors import InputError
+from fracjax.lengths import methods
+from fracjax.sample import Sample
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KaplanMeier(Printable):
+    """A survival function that assumes no family: it steps down at each complete length.
+
+    Beyond `longest` the data say nothing, and every value stays as it was there.
+
+    Attributes
+    ----------
+    length, survival
+        The distinct complete lengths, and the share of traces longer than each.
+    log_variance
+        The variance of log survival: Greenwood's, in its sandwich form under ``tips``.
+    longest
+        The longest length that carries weight, complete or censored.
+    weight
+        The sum of the method's weights.
+    """
+
+    length: Floats
+    survival: Floats
+    log_variance: Floats
+    longest: float
+    weight: float
+    method: str
+
+    def sf(self, x: ArrayLike) -> Any:
+        """Return the share of traces longer than `x`."""
+        return self._at(x, 1.0, self.survival)
+
+    def cdf(self, x: ArrayLike) -> Any:
+        """Return the share of traces no longer than `x`."""
+        return 1 - self.sf(x)
+
+    def quantile(self, p: ArrayLike) -> Any:
+        """Return the first length at which `cdf` reaches `p`, or NaN if it never does."""
+        step = np.searchsorted(1 - self.survival, np.asarray(p) - 1e-12)
+        return np.append(self.length, np.nan)[step]
+
+    def stderr(self, x: ArrayLike) -> Any:
+        """Return the standard error of `sf`; NaN where that has fallen to zero."""
+        return self.sf(x) * np.sqrt(self._at(x, 0.0, self.log_variance))
+
+    def interval(self, x: ArrayLike, level: float = 0.95) -> tuple[Any, Any]:
+        """Return the pointwise confidence band of `sf`, made on the log(-log) scale."""
+        if not 0 < level < 1:
+            raise InputError(f"level is a share between 0 and 1, such as 0.95, not {level}.")
+        survival, z = self.sf(x), NormalDist().inv_cdf((1 + level) / 2)
+        with np.errstate(all="ignore"):
+            power = np.exp(z * self.stderr(x) / (-survival * np.log(survival)))
+            return survival**power, survival ** (1 / power)
+
+    def to_frame(self, level: float = 0.95) -> pd.DataFrame:
+        """Return a row for each step: length, survival, stderr, lower and upper."""
+        lower, upper = self.interval(self.length, level)
+        columns = {"survival": self.survival, "stderr": self.stderr(self.length)}
+        return pd.DataFrame({"length": self.length, **columns, "lower": lower, "upper": upper})
+
+    def blocks(self) -> Iterator[Block]:
+        yield f"Kaplan-Meier by the {self.method} method, up to {number(self.longest)}, with 95 % limits."
+        table = self.to_frame()
+        yield table[table.length.isin(self.quantile([0.1, 0.25, 0.5, 0.75, 0.9, 0.95]))]
+
+    def _at(self, x: ArrayLike, first: float, steps: Floats) -> Any:
+        values = np.append(first, steps)[np.searchsorted(self.length, x, side="right")]
+        return np.where(np.isnan(x), np.nan, values)[()]
+
+
+def kaplan_meier(sample: Sample, method: str | None = None) -> KaplanMeier:
+    """Estimate the survival function, with the weights that `fit` uses for the same method.
+
+    Examples
+    --------
+    >>> float(kaplan_meier(Sample([1, 2, 3, 4], censored=[1, 0, 0, 0])).sf(3.5).round(4))
+    0.3333
+    """
+    method = methods.resolve(sample, method)
+    return product_limit(methods.observations(sample, method), method)
+
+
+def product_limit(rows: Observations, method: str) -> KaplanMeier:
+    """Return the Kaplan-Meier estimate. At a tie, complete lengths come before censored ones."""
+    length, step = np.unique(rows.complete.length, return_inverse=True)
+    ended = np.bincount(step, rows.complete.weight, length.size)
+    # A censored row leaves after the last step that is no longer than it.
+    last_step = np.searchsorted(length, rows.censored.length, side="right")
+    left = np.bincount(last_step, rows.censored.weight, length.size + 1)[1:]
+    ended_later, left_later = _after(ended), _after(left)
+    remaining = ended_later + left_later + left
+    at_risk = remaining + ended
+
+    # The variance sums each trace's squared influence on log S. With weights that are counts,
+    # that equals Greenwood's sum.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        greenwood = np.cumsum(ended / (at_risk * remaining))
+        gone = ended * (greenwood - 1 / remaining) ** 2 + rows.censored_share * left * greenwood**2
+        variance = np.cumsum(gone) + (ended_later + rows.censored_share * left_later) * greenwood**2
+    everything = rows.joined()
+    return KaplanMeier(
+        length=length,
+        survival=np.cumprod(remaining / at_risk),
+        log_variance=variance,
+        longest=float(everything.length.max(initial=0.0)),
+        weight=float(everything.weight.sum()),
+        method=method,
+    )
+
+
+def _after(values: Floats) -> Floats:
+    """Return, for each entry, the sum of those after it."""
+    return np.append(np.cumsum(values[::-1])[::-1], 0.0)[1:]

@@ -1,0 +1,176 @@
+"""Ranking several families on one sample."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fracjax import distributions
+from fracjax.display import Block, Printable
+from fracjax.distributions.family import Family, Floats
+from fracjax.engine.rows import Batch
+from fracjax.errors import FitError, InputError, unknown
+from fracjax.lengths import methods
+from fracjax.lengths.distances import distances
+from fracjax.lengths.fitting import Candidate
+from fracjax.lengths.mean_check import MeanCheck, check_mean
+from fracjax.lengths.product_limit import KaplanMeier, product_limit
+from fracjax.lengths.result import Fit
+from fracjax.sample import Sample
+
+_ORDERS = ("aic", "mean_rank")
+_CRITERIA = ("aic", "ks", "kg", "ad")
+_FEW_COMPLETE = 30
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Printable):
+    """Families ranked on one sample. ``comparison["weibull"]`` is that family's `Fit`.
+
+    Attributes
+    ----------
+    table
+        A row for each model, best first: ``aic``, ``delta_aic``, the Akaike ``weight``, the
+        distances ``ks``, ``kg`` and ``ad``, a rank by each, ``mean_rank``, and ``status``,
+        which is ``"ok"`` or says why the model failed.
+    fits
+        The fits that converged, by name, best first.
+    """
+
+    sample: Sample
+    method: str
+    solver: str
+    table: pd.DataFrame
+    fits: Mapping[str, Fit]
+    kaplan_meier: KaplanMeier
+
+    @property
+    def best(self) -> Fit:
+        """The first fit of the ranking."""
+        return next(iter(self.fits.values()))
+
+    def __getitem__(self, model: str | Family) -> Fit:
+        name = model.name if isinstance(model, Family) else model
+        if name not in self.table.index:
+            raise unknown("model", name, self.table.index)
+        if name not in self.fits:
+            raise FitError(self.table.status[name])
+        return self.fits[name]
+
+    @cached_property
+    def mean_check(self) -> MeanCheck | None:
+        """The best model's mean beside the paper's and the model-free one, under ``tips``."""
+        return check_mean(self.best, self.solver) if self.method == "tips" else None
+
+    def blocks(self) -> Iterator[Block]:
+        yield from self.sample.blocks()
+        ranked = self.table.loc[list(self.fits)]
+        formats = {"aic": 1, "delta_aic": 1, "weight": 3, "ks": 4, "kg": 3, "ad": 3, "mean_rank": 2}
+        shown = {name: ranked[name].map(f"{{:.{n}f}}".format) for name, n in formats.items()}
+        yield pd.DataFrame(shown).assign(mean=[fit.mean for fit in self.fits.values()])
+        for name, reason in self.table.status.drop(ranked.index).items():
+            yield f"Not ranked: {name}. {reason}"
+        headline, *details = self.best.blocks()
+        yield f"Best: {headline}"
+        yield from details
+        if self.mean_check is not None:
+            yield from self.mean_check.blocks()
+        if self.sample.weights[~self.sample.censored].sum() < _FEW_COMPLETE:
+            yield f"With under {_FEW_COMPLETE} complete lengths, the ranking and errors are rough."
+
+
+def compare(
+    sample: Sample,
+    models: Iterable[str | Family] | None = None,
+    method: str | None = None,
+    *,
+    order: str = "aic",
+    solver: str = "newton",
+    fixed: Mapping[str, Mapping[str, float]] | None = None,
+) -> Comparison:
+    """Fit several families to a sample, and rank them.
+
+    Parameters
+    ----------
+    sample, method, solver
+        As for `fit`.
+    models
+        Names or families. By default the paper's six and the generalized gamma.
+    order
+        ``"aic"``, or ``"mean_rank"`` as in the paper.
+    fixed
+        Fixed parameters by model, such as ``{"power_law": {"x_max": 100}}``.
+
+    Raises
+    ------
+    FitError
+        If no family can be fitted. Otherwise a failed family's row says why.
+
+    Examples
+    --------
+    >>> sample = Sample(np.random.default_rng(0).lognormal(size=500))
+    >>> compare(sample, ["weibull", "lognormal"]).best.name
+    'lognormal'
+    """
+    method = methods.resolve(sample, method)
+    if order not in _ORDERS:
+        raise unknown("order", order, _ORDERS)
+    candidates = _candidates(models, fixed or {})
+    batch = Batch([methods.observations(sample, method)])
+    fits, failures = {}, {}
+    for name, candidate in candidates.items():
+        try:
+            fits[name] = candidate.fit(sample, method, batch, solver)
+        except (FitError, InputError) as error:
+            failures[name] = error
+    if not fits:
+        raise next(iter(failures.values()))
+    estimate = product_limit(batch.samples[0], method)
+    table = _table(fits, failures, estimate, order)
+    ranked = {name: fits[name] for name in table.index[: len(fits)]}
+    return Comparison(sample, method, solver, table, ranked, estimate)
+
+
+def _candidates(
+    models: Iterable[str | Family] | None, fixed: Mapping[str, Mapping[str, float]]
+) -> dict[str, Candidate]:
+    if isinstance(models, str | Family):
+        models = [models]
+    families: dict[str, Family] = {}
+    for family in map(
+        distributions.get, distributions.DEFAULT_MODELS if models is None else models
+    ):
+        if families.setdefault(family.name, family) is not family:
+            raise InputError(f"Two families are named {family.name!r}. Rename one of them.")
+    if not families:
+        raise InputError("The list of models is empty. Name at least one, or leave it out.")
+    for name in fixed.keys() - families.keys():
+        raise unknown("model", name, families)
+    return {name: Candidate.of(family, fixed.get(name, {})) for name, family in families.items()}
+
+
+def _table(
+    fits: Mapping[str, Fit], failures: Mapping[str, Exception], estimate: KaplanMeier, order: str
+) -> pd.DataFrame:
+    scores = np.array([[fit.aic, *distances(fit, estimate)] for fit in fits.values()])
+    ranks = _ranks(scores)
+    aic, mean_rank = scores[:, 0], ranks.mean(axis=1)
+    evidence = np.exp((aic.min() - aic) / 2)
+    values = np.column_stack(
+        [aic, aic - aic.min(), evidence / evidence.sum(), scores[:, 1:], ranks, mean_rank]
+    )
+    best_first = np.lexsort((aic, mean_rank if order == "mean_rank" else aic))
+    values = np.vstack([values[best_first], np.full((len(failures), values.shape[1]), np.nan)])
+    columns = ["aic", "delta_aic", "weight", *_CRITERIA[1:]]
+    columns += [*(f"{name}_rank" for name in _CRITERIA), "mean_rank"]
+    names = [*(list(fits)[i] for i in best_first), *failures]
+    table = pd.DataFrame(values, pd.Index(names, name="model"), columns)
+    table["status"] = ["ok"] * len(fits) + [str(error) for error in failures.values()]
+    return table
+
+
+def _ranks(scores: Floats) -> Floats:
+    """Rank each column from 1, lowest first. Ties share the better rank."""
+    return 1.0 + (scores[None] < scores[:, None]).sum(axis=1)
