@@ -96,6 +96,7 @@ class Sample(Printable):
             censored_ends=None if self.censored_ends is None else self.censored_ends[rows],
             weights=self.weights[rows],
             unit=self.unit,
+            notes=self.notes,
         )
 
     @property

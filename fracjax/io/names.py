@@ -1,0 +1,39 @@
+"""Column and set names, as users type them."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from fracjax.errors import unknown
+
+SET_COLUMNS = ("set", "sets", "set_id", "set_name", "fracture_set", "f_set")
+
+
+def plain(name: Any) -> str:
+    """Return a column's name without its case, punctuation or bracketed unit.
+
+    >>> plain(" Trace Length (m) ")
+    'trace_length'
+    """
+    return re.sub(r"[\W_]+", "_", re.sub(r"[(\[].*", "", str(name)).casefold()).strip("_")
+
+
+def find_column(name: str, columns: Iterable[Any], source: str) -> Any:
+    """Return the column that the user means, preferring an exact match."""
+    columns = list(columns)
+    matches = [c for c in columns if c == name] or [c for c in columns if plain(c) == plain(name)]
+    if len(matches) != 1:
+        raise unknown(f"column of {source},", name, columns)
+    return matches[0]
+
+
+def set_names(values: pd.Series) -> pd.Series:
+    """Return set names as text, with 1.0 as "1", and a blank as missing.
+
+    >>> set_names(pd.Series([1.0, "2.0", " b "])).tolist()
+    ['1', '2', 'b']
+    """
+    names = {v: re.sub(r"^(\d+)[.,]0+$", r"\1", str(v).strip()) or None for v in values.dropna().unique()}
+    return values.astype(object).map(names).astype(object)

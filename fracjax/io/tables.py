@@ -1,0 +1,160 @@
+"""Reading a table of lengths."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fracjax.errors import InputError
+from fracjax.io.delimited import YES_NO, Table, read_table
+from fracjax.io.names import SET_COLUMNS, find_column, plain, set_names
+from fracjax.sample import RowError, Sample
+
+_UNITS = r"um|µm|mm|cm|dm|m|km|in|ft|px"
+_LENGTHS = ("length", "lengths", "trace_length", "fracture_length", "len", "spacing")
+_ENDS = ("censored_ends", "censored_e")  # A shapefile cuts names to ten letters.
+_CENSORED = ("censored", "is_censored", "right_censored")
+_COMPLETE = ("event", "observed", "event_observed", "complete", "is_complete", "uncensored")
+_WEIGHTS = ("weight", "weights", "count", "frequency")
+_NEVER_FLAGS = (*SET_COLUMNS, *_WEIGHTS, "id", "fid", "no", "n")
+
+
+def read_lengths(
+    path: str | os.PathLike[str],
+    *,
+    length_column: str | None = None,
+    censored_column: str | None = None,
+    decimal: str | None = None,
+) -> Sample:
+    """Read a CSV or other delimited table of lengths as one sample.
+
+    The header names a ``length`` column, and may name ``censored_ends`` (0, 1 or 2),
+    ``censored`` (1 means censored), ``event`` or ``observed`` (1 means complete), and ``weight``.
+
+    Parameters
+    ----------
+    length_column, censored_column
+        The columns to use, if they have other names. ``censored_column="none"`` says that
+        every length is complete.
+    decimal
+        The decimal mark, ``"."`` or ``","``, for a file in which it is ambiguous.
+    """
+    table = _open(path, length_column, decimal)
+    notes = []
+    sets = _column(table, SET_COLUMNS)
+    if sets is not None and table.cells[sets].nunique() > 1:
+        notes.append(f"The sets in the column {sets!r} are pooled; read_length_sets keeps them apart.")
+    return _sample(table, length_column, censored_column, notes)
+
+
+def read_length_sets(
+    path: str | os.PathLike[str],
+    set_column: str | None = None,
+    *,
+    length_column: str | None = None,
+    censored_column: str | None = None,
+    decimal: str | None = None,
+) -> dict[str, Sample]:
+    """Read a table as a sample for each set. The options are those of `read_lengths`.
+
+    The sets are named in `set_column`, by default ``set``. Without one, the only set is ``all``.
+    """
+    table = _open(path, length_column, decimal)
+    column = _column(table, SET_COLUMNS, set_column)
+    sample = _sample(table, length_column, censored_column, [], column)
+    if column is None:
+        return {"all": sample}
+    codes, names = pd.factorize(set_names(table.cells[column]).fillna("unassigned"))
+    return {name: sample[codes == code] for code, name in enumerate(names)}
+
+
+def _open(path: str | os.PathLike[str], length_column: str | None, decimal: str | None) -> Table:
+    keys = _LENGTHS if length_column is None else (_bare(length_column),)
+    wanted = f"column named {length_column or 'length'!r}"
+    if length_column is None:
+        wanted += " (another can be given as length_column, or --length-column)"
+    return read_table(path, lambda name: _bare(name) in keys, wanted, decimal)
+
+
+def _bare(name: str) -> str:
+    """Return a column's plain name, without a unit at its end."""
+    return re.sub(rf"(_in)?_({_UNITS})$", "", plain(name))
+
+
+def _column(table: Table, names: Sequence[str], given: str | None = None) -> str | None:
+    """Return the column that the user gave, or else the one with the first of `names` present."""
+    if given is not None:
+        return str(find_column(given, table.cells.columns, table.source))
+    for name in names:
+        matches = [column for column in table.cells.columns if _bare(column) == name]
+        if len(matches) > 1:
+            raise InputError(f"{table.source} has several {name} columns: {matches}. Keep one.")
+        if matches:
+            return str(matches[0])
+    return None
+
+
+def _sample(
+    table: Table,
+    length_column: str | None,
+    censored_column: str | None,
+    notes: list[str],
+    set_column: str | None = None,
+) -> Sample:
+    length = _column(table, _LENGTHS, length_column)
+    assert length is not None
+    columns = {"length": table.numbers(length)}
+    if censored_column != "none":
+        columns |= _censoring(table, censored_column, notes)
+        if len(columns) == 1:
+            _check_no_flags(table, [length, set_column])
+            notes.append(f"{table.source} has no censoring column: every length is taken as complete.")
+    if (weights := _column(table, _WEIGHTS)) is not None:
+        columns["weights"] = table.numbers(weights)
+        notes.append(f"The column {weights!r} is taken as the number of traces in each row.")
+    unit = re.search(rf"[\s_(\[/]({_UNITS})[)\]\s]*$", length.lower())
+    try:
+        return Sample(**columns, unit=unit[1] if unit else None, notes=tuple(notes))
+    except RowError as error:
+        raise table.error(error.row, error.problem) from None
+
+
+def _censoring(table: Table, given: str | None, notes: list[str]) -> dict[str, Any]:
+    """Return the arguments of `Sample` that say which lengths are censored."""
+    chosen = [_column(table, (), given)] if given else [_column(table, n) for n in (_ENDS, _CENSORED, _COMPLETE)]
+    found: dict[str, Any] = {}
+    for column in filter(None, chosen):
+        if plain(column) in _ENDS:
+            found["censored_ends"] = table.numbers(column)
+            continue
+        inverted = plain(column) in _COMPLETE
+        words = {"censored": float(not inverted), "complete": float(inverted), **YES_NO}
+        flags = table.numbers(column, words)
+        if inverted:
+            flags = np.where(np.isin(flags, (0, 1)), 1 - flags, flags)
+            notes.append(f"The column {column!r} is read as 1 for complete and 0 for censored.")
+        if (wrong := ~np.isin(flags, (0, 1))).any():
+            meaning = "complete and 0 for censored" if inverted else "censored and 0 for complete"
+            cell = table.cells[column].iloc[wrong.argmax()]
+            raise table.error(int(wrong.argmax()), f"{column} is {cell!r}. Use 1 for {meaning}.")
+        if (clash := found.setdefault("censored", flags) != flags).any():
+            raise table.error(int(clash.argmax()), f"{column} contradicts the censored flag. Keep one.")
+    return found
+
+
+def _check_no_flags(table: Table, used: Sequence[str | None]) -> None:
+    """Refuse to take every length as complete while a column may say otherwise."""
+    flags = {"", "0", "1", "2", "x", "censored", "complete", *YES_NO}
+    for column, cells in table.cells.items():
+        if column in used or plain(column) in _NEVER_FLAGS:
+            continue
+        values = set(set_names(cells.drop_duplicates().head(9)).fillna("").str.lower())
+        if re.search("cens|status|trunc", plain(column)) or (values <= flags and values != {""}):
+            raise InputError(
+                f"{table.source} has no column named censored, but {column!r} may hold such flags. "
+                "If 1 there means censored, give it as censored_column (--censored-column); if 1 "
+                "means complete, rename it to event; if no length is censored, give 'none'."
+            )

@@ -1,0 +1,136 @@
+"""One layer of geometries, from a GIS file or from memory."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyogrio
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+from pyproj import CRS
+from pyproj.exceptions import CRSError
+
+from fracjax.errors import InputError, unknown
+from fracjax.network.layers import Layer
+from fracjax.network.projection import within_degrees
+
+MAX_ROWS = 2_000_000
+_WIDEST_UNDECLARED_MAP = 1.0  # Degrees.
+
+
+def split_layer(path: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    """Return the file and the layer of ``file.gpkg:layer``, or the file alone."""
+    whole = Path(path).expanduser()
+    file, _, layer = str(whole).rpartition(":")
+    if not whole.exists() and file and Path(file).is_file():
+        return Path(file), layer
+    if not whole.exists():
+        raise InputError(f"There is no file {whole}. Check its name and folder.")
+    return whole, None
+
+
+def read_layer(data: Any, role: str, crs: Any = None) -> Layer:
+    """Read a path, frame or geometry. `role` is ``"traces"`` or ``"boundary"``.
+
+    `crs` replaces the layer's own, and ``"planar"`` removes it.
+    """
+    if isinstance(data, str | os.PathLike):
+        path, name = split_layer(data)
+        source = path.name if name is None else f"{path.name}:{name}"
+        frame = _read_file(path, name, role, trust_crs=crs is not None)
+    elif isinstance(data, gpd.GeoDataFrame | gpd.GeoSeries | shapely.Geometry):
+        if not isinstance(data, gpd.GeoDataFrame):
+            data = gpd.GeoDataFrame(geometry=[data] if isinstance(data, shapely.Geometry) else data)
+        source, frame = role, data.reset_index(drop=True)
+        _check_size(len(frame), source)
+    else:
+        raise InputError(
+            f"The {role} must be a path, a GeoDataFrame or a shapely geometry, "
+            f"not {type(data).__name__}."
+        )
+    attributes = pd.DataFrame(frame.select_dtypes(exclude="geometry"))
+    return Layer(source, frame.geometry.to_numpy(), attributes, frame.crs if crs is None else _crs(crs))
+
+
+def _crs(given: Any) -> CRS | None:
+    try:
+        return None if given == "planar" else CRS.from_user_input(given)
+    except CRSError:
+        raise InputError(f"{given!r} is not a CRS. Give one such as EPSG:32633, or planar.") from None
+
+
+def _check_size(rows: int, source: str) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(f"{source} has {rows:,} rows; the limit is {MAX_ROWS:,}. Split the map.")
+
+
+def _read_file(path: Path, name: str | None, role: str, *, trust_crs: bool) -> gpd.GeoDataFrame:
+    is_dxf = path.suffix.lower() == ".dxf"
+    try:
+        with warnings.catch_warnings():
+            # The audit lists the rows that these warnings are about. M values are of no use here.
+            warnings.filterwarnings("ignore", "Measured|Invalid WKB|invalid value|Non closed ring")
+            layer = _choose_layer(path, None if is_dxf else name, role)
+            # One row past the limit is enough to refuse the file.
+            frame = pyogrio.read_dataframe(path, layer=layer, max_features=MAX_ROWS + 1, on_invalid="fix")
+    except (DataSourceError, DataLayerError) as error:
+        raise _unreadable(path, error) from None
+    _check_size(len(frame), path.name)
+    if not isinstance(frame, gpd.GeoDataFrame):
+        raise InputError(f"{path.name} is a table with no geometry. Give a GIS layer as the {role}.")
+    if is_dxf and name is not None:
+        if name not in frame["Layer"].to_numpy():
+            raise unknown(f"layer of {path.name},", name, frame["Layer"].unique())
+        frame = frame[frame["Layer"] == name]
+    if path.suffix.lower() in (".geojson", ".json") and not trust_crs and _is_planar(frame, path):
+        return frame.set_crs(None, allow_override=True)
+    return frame
+
+
+def _choose_layer(path: Path, name: str | None, role: str) -> str | None:
+    """Return the named layer, or the only one whose geometry suits the role."""
+    if path.suffix.lower() in (".shp", ".geojson", ".json", ".dxf") and name is None:
+        return None  # These hold one layer, and listing it would parse the file twice.
+    kinds = {layer: kind for layer, kind in pyogrio.list_layers(path) if kind}
+    if name is not None and name not in kinds:
+        raise unknown(f"layer of {path.name},", name, kinds)
+    wanted = ("Line", "Curve") if role == "traces" else ("Polygon", "Surface")
+    suited = [layer for layer, kind in kinds.items() if any(word in kind for word in wanted)]
+    if name is not None or len(kinds) <= 1:
+        return name or next(iter(kinds), None)
+    if len(suited) != 1:
+        raise InputError(
+            f"{path.name} has several layers: {', '.join(kinds)}. Name the one with the {role}, "
+            f"as in {path.name}:{(suited or list(kinds))[0]}."
+        )
+    return str(suited[0])
+
+
+def _is_planar(frame: gpd.GeoDataFrame, path: Path) -> bool:
+    """Return whether a GeoJSON file is planar, although its format makes it read as degrees."""
+    xy = shapely.get_coordinates(frame.geometry.to_numpy())
+    if frame.crs is None or not frame.crs.is_geographic or not len(xy):
+        return False
+    if b'"crs"' in path.read_bytes():
+        return False
+    if not within_degrees(np.append(xy.min(axis=0), xy.max(axis=0))):
+        return True
+    if np.ptp(xy, axis=0).max() > _WIDEST_UNDECLARED_MAP:
+        raise InputError(
+            f"{path.name} names no CRS, and its coordinates could be planar, or degrees across "
+            "more than 100 km. Say which: crs='planar' or crs='EPSG:4326' (--crs)."
+        )
+    return False
+
+
+def _unreadable(path: Path, error: Exception) -> InputError:
+    if path.suffix.lower() == ".shp" and ".shx" in str(error):
+        return InputError(f"{path.name} needs {path.stem}.shx beside it. Copy all of its files.")
+    return InputError(
+        f"{path.name} cannot be read as a GIS layer ({str(error).split(';')[0]}). "
+        "Export it again as a shapefile, GeoPackage, GeoJSON or DXF."
+    )

@@ -1,0 +1,1 @@
+"""Trace maps: cleaning, clipping and censoring. No JAX is needed here."""

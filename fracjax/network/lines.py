@@ -1,0 +1,57 @@
+"""Vectorised helpers on arrays of shapely lines."""
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from fracjax.network.layers import Geometries, Indices, Mask
+
+Points = NDArray[np.float64]
+
+
+def simple_parts(geometry: Geometries) -> tuple[Geometries, Indices]:
+    """Return the points, lines and polygons inside any collections, and the row of each."""
+    parts, rows = geometry, np.arange(len(geometry))
+    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
+        parts, owner = shapely.get_parts(parts, return_index=True)
+        rows = rows[owner]
+    present = ~(shapely.is_missing(parts) | shapely.is_empty(parts))
+    return parts[present], rows[present]
+
+
+def end_vertices(owner: Indices) -> tuple[Mask, Mask]:
+    """Mark the first and the last vertex of each line, given the line that owns each vertex."""
+    return np.diff(owner, prepend=-1) != 0, np.diff(owner, append=-1) != 0
+
+
+def ends(lines: Geometries) -> tuple[Points, Points]:
+    """Return each line's first and last point."""
+    xy, owner = shapely.get_coordinates(lines, return_index=True)
+    first, last = end_vertices(owner)
+    return xy[first], xy[last]
+
+
+def segments(lines: Geometries) -> tuple[Points, Points, Indices]:
+    """Return the start, the end and the line of every straight segment that has a length."""
+    xy, owner = shapely.get_coordinates(lines, return_index=True)
+    real = (owner[:-1] == owner[1:]) & (xy[:-1] != xy[1:]).any(axis=1)
+    return xy[:-1][real], xy[1:][real], owner[:-1][real]
+
+
+def straight_lines(start: Points, end: Points) -> Geometries:
+    """Return a line from each start to its end."""
+    return shapely.linestrings(np.stack([start, end], axis=1))
+
+
+def close_pairs(points: Points, distance: float) -> tuple[Indices, Indices]:
+    """Return the pairs (later, earlier) of points within `distance` of each other."""
+    geometry = shapely.points(points)
+    later, earlier = shapely.STRtree(geometry).query(geometry, "dwithin", distance)
+    return later[later > earlier], earlier[later > earlier]
+
+
+def earliest(size: int, later: Indices, earlier: Indices) -> Indices:
+    """Return, for each of `size` items, the earliest one that it is paired with, or itself."""
+    first = np.arange(size)
+    np.minimum.at(first, later, earlier)
+    return first

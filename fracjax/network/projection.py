@@ -1,0 +1,106 @@
+"""Bringing all layers into one coordinate system in which lengths are true."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import shapely
+from pyproj import CRS, Transformer
+
+from fracjax.errors import InputError
+from fracjax.network.layers import Audit, Layer
+from fracjax.network.lines import Points
+
+MAX_DISTORTION = 0.01
+_UNITS = {"metre": "m", "meter": "m", "kilometre": "km", "foot": "ft", "us survey foot": "US ft"}
+
+
+def to_common_crs(layers: Sequence[Layer], audit: Audit) -> tuple[list[Layer], CRS | None]:
+    """Project the layers into the first of their CRSs that keeps lengths, or else into UTM."""
+    known = [layer for layer in layers if layer.crs is not None]
+    if not known:
+        audit.note("There is no CRS: coordinates are taken as planar, in the files' own unit.")
+        return list(layers), None
+    for layer in layers:
+        if layer.crs is None:
+            audit.note(f"It has no CRS, and is taken to share {known[0].source}'s.", layer.source)
+    layers = [replace(layer, crs=layer.crs or known[0].crs) for layer in layers]
+    for layer in layers:
+        _check_degrees(layer)
+    target = next((layer.crs for layer in layers if _keeps_lengths(layer)), None) or _utm(layers[0])
+    return [_project(layer, target, audit) for layer in layers], target
+
+
+def unit_name(crs: CRS | None) -> str | None:
+    """Return the short name of a CRS's unit of length."""
+    name = crs.axis_info[0].unit_name if crs is not None and crs.axis_info else "unknown"
+    return None if name.lower() == "unknown" else _UNITS.get(name.lower(), name)
+
+
+def transform(points: Points, source: CRS, target: CRS) -> Points:
+    """Return x and y in another CRS, and any z as it was."""
+    moved = Transformer.from_crs(source, target, always_xy=True).transform(*points.T[:2])
+    return np.column_stack([*moved, points[:, 2:]])
+
+
+def within_degrees(bounds: Points) -> bool:
+    """Return whether bounds could be longitudes and latitudes."""
+    return bool((np.abs(bounds) <= [360, 90, 360, 90]).all())
+
+
+def _check_degrees(layer: Layer) -> None:
+    if layer.crs.is_geographic and not within_degrees(shapely.total_bounds(layer.geometry)):
+        raise InputError(
+            f"{layer.source} is taken to be in longitude and latitude ({layer.crs.name}), but its "
+            "coordinates are not degrees. Set its real CRS in your GIS, or give it as crs (--crs)."
+        )
+
+
+def _centre(layer: Layer) -> Points:
+    xy = shapely.get_coordinates(layer.geometry)
+    return xy[np.argsort(xy[:, 0])[len(xy) // 2]]
+
+
+def _keeps_lengths(layer: Layer) -> bool:
+    """Return whether the layer's CRS is true to scale at the map. Web Mercator seldom is."""
+    crs = layer.crs
+    if not crs.is_projected:
+        return not crs.is_geographic
+    steps = _centre(layer) + np.array([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]])
+    lon, lat = transform(steps, crs, crs.geodetic_crs).T * _degrees_per_unit(crs.geodetic_crs)
+    metres = crs.get_geod().inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])[2]
+    # NaN means local coordinates under a nominal CRS, which are best left as they are.
+    return not (np.abs(metres / crs.axis_info[0].unit_conversion_factor - 1) > MAX_DISTORTION).any()
+
+
+def _degrees_per_unit(crs: CRS) -> float:
+    return float(np.degrees(crs.axis_info[0].unit_conversion_factor))
+
+
+def _utm(layer: Layer) -> CRS:
+    """Return the UTM zone at a layer's centre, on the layer's own datum if that is not Earth's."""
+    geodetic = layer.crs.geodetic_crs
+    lon, lat = transform(_centre(layer)[None], layer.crs, geodetic)[0] * _degrees_per_unit(geodetic)
+    zone = int((lon + 180) // 6) % 60 + 1
+    ellipsoid = geodetic.ellipsoid
+    if abs(ellipsoid.semi_major_metre / 6378137 - 1) < 0.01:
+        return CRS.from_epsg((32600 if lat >= 0 else 32700) + zone)
+    axes = {"a": ellipsoid.semi_major_metre, "b": ellipsoid.semi_minor_metre}
+    return CRS.from_dict({"proj": "tmerc", "lon_0": lon, "lat_0": lat, **axes})
+
+
+def _project(layer: Layer, target: CRS, audit: Audit) -> Layer:
+    if layer.crs == target:
+        return layer
+    if not (layer.crs.geodetic_crs and target.geodetic_crs):
+        raise InputError(
+            f"{layer.source} is in {layer.crs.name}, which cannot be converted to {target.name}. "
+            "If the layers share their coordinates, give crs='planar' (--crs planar)."
+        )
+    audit.note(f"Reprojected from {layer.crs.name} to {target.name}.", layer.source)
+    moved = shapely.transform(
+        layer.geometry, lambda points: transform(points, layer.crs, target), include_z=None
+    )
+    if not np.isfinite(shapely.total_bounds(moved)).all():
+        raise InputError(f"{layer.source} lies outside {target.name}. Check its CRS in your GIS.")
+    return replace(layer, geometry=moved, crs=target)

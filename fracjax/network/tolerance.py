@@ -1,0 +1,62 @@
+"""How near the boundary an end must be to lie on it, when the user does not say."""
+
+import numpy as np
+import shapely
+from pyproj import CRS
+
+from fracjax.network.layers import Geometries, Layer
+from fracjax.network.lines import Points, segments, simple_parts
+from fracjax.network.projection import transform
+
+_SHARE = 1e-4
+_LARGEST_SHARE = 0.03
+_ENOUGH_VERTICES = 50
+
+
+def default_tolerance(
+    traces: Geometries, outline: Geometries, sources: list[Layer], crs: CRS | None
+) -> float:
+    """Return 1/10,000 of the typical length, or more if saving or reprojecting moved the ends.
+
+    `sources` are the layers as they were read, with the boundary last.
+    """
+    lengths = shapely.length(traces)
+    window = np.ptp(shapely.get_coordinates(outline), axis=0).max()
+    typical = min(float(np.median(lengths[lengths > 0])) if lengths.any() else np.inf, window)
+    moved = [_rounding(layer, crs) for layer in sources]
+    if len({layer.crs for layer in sources} - {None} | {crs}) > 1:
+        moved.append(_bending(sources, crs))
+    # A grid as coarse as the traces themselves is a drawing on round numbers, not rounding.
+    return float(max([_SHARE * typical, *(d for d in moved if d < _LARGEST_SHARE * typical)]))
+
+
+def _rounding(layer: Layer, crs: CRS | None) -> float:
+    """Return how far rounding to a number of decimals can have moved an end from an edge."""
+    xy = shapely.get_coordinates(layer.geometry)
+    if len(xy) < _ENOUGH_VERTICES:
+        return 0.0
+    xy = xy[:: max(len(xy) // 1000, 1)]
+    offset, noise = xy - xy[0], 8 * np.spacing(np.abs(xy).max())
+    step = 10 ** np.ceil(np.log10(np.abs(offset).max() + noise))
+    while step > 20 * noise:
+        if np.abs(offset - step * np.round(offset / step)).max() <= noise:
+            diagonal = np.array([xy[0], xy[0] + step])
+            return float(np.hypot(*np.ptp(_into(diagonal, layer.crs, crs), axis=0)))
+        step /= 10
+    return 0.0
+
+
+def _bending(sources: list[Layer], crs: CRS | None) -> float:
+    """Return twice the most that a straight edge of the boundary bows in another layer's CRS."""
+    parts, _ = simple_parts(sources[-1].geometry)
+    rings = np.concatenate([shapely.get_rings(parts), parts[shapely.get_dimensions(parts) == 1]])
+    start, end = (_into(points, sources[-1].crs, crs) for points in segments(rings)[:2])
+    bow = 0.0
+    for other in {layer.crs for layer in sources} - {None, crs}:
+        middle = transform((transform(start, crs, other) + transform(end, crs, other)) / 2, other, crs)
+        bow = max(bow, np.hypot(*(middle - (start + end) / 2).T).max(initial=0.0))
+    return 2 * bow
+
+
+def _into(points: Points, source: CRS | None, target: CRS | None) -> Points:
+    return points if source is None or source == target else transform(points, source, target)
