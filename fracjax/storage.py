@@ -26,6 +26,8 @@ def staged(folder: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Itera
         moves = {file: folder / file.name for file in sorted(scratch.iterdir())}
         for target in moves.values():
             if target.exists() and any(map(target.samefile, inputs)):
-                raise InputError(f"The results would replace the input {target}. Choose another folder.")
+                raise InputError(
+                    f"The results would replace the input {target}. Choose another folder."
+                )
         for file, target in moves.items():
             file.replace(target)

@@ -43,7 +43,9 @@ class Table:
         """Return a column's numbers, with NaN for blanks. `words` stand for numbers too."""
         codes, distinct = pd.factorize(self.cells[column])
         text = pd.Series(distinct, dtype=object).map(lambda cell: cell.strip().lstrip("'"))
-        values = np.array(text.str.lower().map(words) if words else np.full(len(text), np.nan), float)
+        values = np.array(
+            text.str.lower().map(words) if words else np.full(len(text), np.nan), float
+        )
         wanted = np.isnan(values) & (text != "").to_numpy()
         values[wanted] = self._parse(text[wanted], column, codes)
         return values[codes]
@@ -53,7 +55,9 @@ class Table:
 
         def refuse(wrong: NDArray[np.bool_], problem: str) -> InputError:
             code = text.index[wrong.argmax()]
-            return self.error(int((codes == code).argmax()), f"{column} is {text[code]!r}, {problem}")
+            return self.error(
+                int((codes == code).argmax()), f"{column} is {text[code]!r}, {problem}"
+            )
 
         usual = self.decimal or ("," if self.separator == ";" else ".")
         readings = {mark: _read_numbers(text, mark) for mark in self.decimal or ".,"}
@@ -113,7 +117,9 @@ def _text(path: Path) -> str:
         raise InputError(f"There is no file {path}. Check its name and folder.")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path.name} is over {MAX_BYTES:,} bytes. Save only the columns in use.")
-    match = charset_normalizer.from_path(path, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    match = charset_normalizer.from_path(
+        path, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]
+    ).best()
     if match is None or "\0" in str(match):
         raise InputError(f"{path.name} is not a text table. Save it as CSV, in UTF-8.")
     return str(match)
@@ -126,7 +132,14 @@ def _find_header(
     lines = [(text.tell(), text.readline()[:10_000]) for _ in range(_HEADER_WITHIN)]
     found = []
     for row, (offset, line) in enumerate(lines, start=1):
-        separator = next((s for s in _SEPARATORS if s in line.strip(" \n") and any(map(is_key, _split(line, s)))), None)
+        separator = next(
+            (
+                s
+                for s in _SEPARATORS
+                if s in line.strip(" \n") and any(map(is_key, _split(line, s)))
+            ),
+            None,
+        )
         if is_key(line.strip().strip('"')) and separator in (None, " "):
             separator = "\t"  # One column: neither a comma nor a space splits its cells.
         if separator is not None:

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from fracjax.errors import InputError
-from fracjax.io.names import SET_COLUMNS, find_column, plain, set_names
-from fracjax.io.vector import read_layer, split_layer
+from fracjax.io.names import SET_COLUMNS, find_column, plain, set_names, split_layer
+from fracjax.io.vector import read_layer
 from fracjax.network.assembly import assemble
 from fracjax.network.layers import Layer
 from fracjax.network.network import Network
@@ -74,7 +74,10 @@ def _named(traces: Any) -> dict[str, Any]:
         traces = traces if isinstance(traces, list | tuple) else [traces]
         names = [_name(source) for source in traces]
         clash = len(set(names)) < len(names)
-        named = {f"{n}_{i + 1}" if clash else n: s for i, (n, s) in enumerate(zip(names, traces, strict=True))}
+        named = {
+            f"{n}_{i + 1}" if clash else n: s
+            for i, (n, s) in enumerate(zip(names, traces, strict=True))
+        }
     if not named:
         raise InputError("No traces were given. Give at least one file or GeoDataFrame.")
     return named

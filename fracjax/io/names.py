@@ -1,14 +1,27 @@
-"""Column and set names, as users type them."""
+"""Names of files, columns and sets, as users type them."""
 
+import os
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from fracjax.errors import unknown
+from fracjax.errors import InputError, unknown
 
 SET_COLUMNS = ("set", "sets", "set_id", "set_name", "fracture_set", "f_set")
+
+
+def split_layer(path: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    """Return the file and the layer of ``file.gpkg:layer``, or the file alone."""
+    whole = Path(path).expanduser()
+    file, _, layer = str(whole).rpartition(":")
+    if not whole.exists() and file and Path(file).is_file():
+        return Path(file), layer
+    if not whole.exists():
+        raise InputError(f"There is no file {whole}. Check its name and folder.")
+    return whole, None
 
 
 def plain(name: Any) -> str:
@@ -35,5 +48,7 @@ def set_names(values: pd.Series) -> pd.Series:
     >>> set_names(pd.Series([1.0, "2.0", " b "])).tolist()
     ['1', '2', 'b']
     """
-    names = {v: re.sub(r"^(\d+)[.,]0+$", r"\1", str(v).strip()) or None for v in values.dropna().unique()}
+    names = {
+        v: re.sub(r"^(\d+)[.,]0+$", r"\1", str(v).strip()) or None for v in values.dropna().unique()
+    }
     return values.astype(object).map(names).astype(object)

@@ -46,7 +46,9 @@ def read_lengths(
     notes = []
     sets = _column(table, SET_COLUMNS)
     if sets is not None and table.cells[sets].nunique() > 1:
-        notes.append(f"The sets in the column {sets!r} are pooled; read_length_sets keeps them apart.")
+        notes.append(
+            f"The sets in the column {sets!r} are pooled; read_length_sets keeps them apart."
+        )
     return _sample(table, length_column, censored_column, notes)
 
 
@@ -111,7 +113,9 @@ def _sample(
         columns |= _censoring(table, censored_column, notes)
         if len(columns) == 1:
             _check_no_flags(table, [length, set_column])
-            notes.append(f"{table.source} has no censoring column: every length is taken as complete.")
+            notes.append(
+                f"{table.source} has no censoring column: every length is taken as complete."
+            )
     if (weights := _column(table, _WEIGHTS)) is not None:
         columns["weights"] = table.numbers(weights)
         notes.append(f"The column {weights!r} is taken as the number of traces in each row.")
@@ -124,7 +128,11 @@ def _sample(
 
 def _censoring(table: Table, given: str | None, notes: list[str]) -> dict[str, Any]:
     """Return the arguments of `Sample` that say which lengths are censored."""
-    chosen = [_column(table, (), given)] if given else [_column(table, n) for n in (_ENDS, _CENSORED, _COMPLETE)]
+    chosen = (
+        [_column(table, (), given)]
+        if given
+        else [_column(table, n) for n in (_ENDS, _CENSORED, _COMPLETE)]
+    )
     found: dict[str, Any] = {}
     for column in filter(None, chosen):
         if plain(column) in _ENDS:
@@ -141,7 +149,9 @@ def _censoring(table: Table, given: str | None, notes: list[str]) -> dict[str, A
             cell = table.cells[column].iloc[wrong.argmax()]
             raise table.error(int(wrong.argmax()), f"{column} is {cell!r}. Use 1 for {meaning}.")
         if (clash := found.setdefault("censored", flags) != flags).any():
-            raise table.error(int(clash.argmax()), f"{column} contradicts the censored flag. Keep one.")
+            raise table.error(
+                int(clash.argmax()), f"{column} contradicts the censored flag. Keep one."
+            )
     return found
 
 

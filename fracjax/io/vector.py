@@ -15,22 +15,12 @@ from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from fracjax.errors import InputError, unknown
+from fracjax.io.names import split_layer
 from fracjax.network.layers import Layer
 from fracjax.network.projection import within_degrees
 
 MAX_ROWS = 2_000_000
 _WIDEST_UNDECLARED_MAP = 1.0  # Degrees.
-
-
-def split_layer(path: str | os.PathLike[str]) -> tuple[Path, str | None]:
-    """Return the file and the layer of ``file.gpkg:layer``, or the file alone."""
-    whole = Path(path).expanduser()
-    file, _, layer = str(whole).rpartition(":")
-    if not whole.exists() and file and Path(file).is_file():
-        return Path(file), layer
-    if not whole.exists():
-        raise InputError(f"There is no file {whole}. Check its name and folder.")
-    return whole, None
 
 
 def read_layer(data: Any, role: str, crs: Any = None) -> Layer:
@@ -53,14 +43,18 @@ def read_layer(data: Any, role: str, crs: Any = None) -> Layer:
             f"not {type(data).__name__}."
         )
     attributes = pd.DataFrame(frame.select_dtypes(exclude="geometry"))
-    return Layer(source, frame.geometry.to_numpy(), attributes, frame.crs if crs is None else _crs(crs))
+    return Layer(
+        source, frame.geometry.to_numpy(), attributes, frame.crs if crs is None else _crs(crs)
+    )
 
 
 def _crs(given: Any) -> CRS | None:
     try:
         return None if given == "planar" else CRS.from_user_input(given)
     except CRSError:
-        raise InputError(f"{given!r} is not a CRS. Give one such as EPSG:32633, or planar.") from None
+        raise InputError(
+            f"{given!r} is not a CRS. Give one such as EPSG:32633, or planar."
+        ) from None
 
 
 def _check_size(rows: int, source: str) -> None:
@@ -76,12 +70,16 @@ def _read_file(path: Path, name: str | None, role: str, *, trust_crs: bool) -> g
             warnings.filterwarnings("ignore", "Measured|Invalid WKB|invalid value|Non closed ring")
             layer = _choose_layer(path, None if is_dxf else name, role)
             # One row past the limit is enough to refuse the file.
-            frame = pyogrio.read_dataframe(path, layer=layer, max_features=MAX_ROWS + 1, on_invalid="fix")
+            frame = pyogrio.read_dataframe(
+                path, layer=layer, max_features=MAX_ROWS + 1, on_invalid="fix"
+            )
     except (DataSourceError, DataLayerError) as error:
         raise _unreadable(path, error) from None
     _check_size(len(frame), path.name)
     if not isinstance(frame, gpd.GeoDataFrame):
-        raise InputError(f"{path.name} is a table with no geometry. Give a GIS layer as the {role}.")
+        raise InputError(
+            f"{path.name} is a table with no geometry. Give a GIS layer as the {role}."
+        )
     if is_dxf and name is not None:
         if name not in frame["Layer"].to_numpy():
             raise unknown(f"layer of {path.name},", name, frame["Layer"].unique())

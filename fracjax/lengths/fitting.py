@@ -100,7 +100,7 @@ class Candidate:
     def result(self, sample: Sample, method: str, optimum: Optimum) -> Fit:
         """Return the fit, having checked that it converged."""
         diagnosis.check_optimum(self.family, optimum)
-        result = Fit(self.family, sample, method, tuple(self.fixed), optimum)
+        result = Fit(self.family, sample, method, self.fixed, optimum)
         diagnosis.check_formulas(result)
         return result
 

@@ -69,8 +69,7 @@ def check_mean(result: Fit, solver: str) -> MeanCheck:
         # Without censoring, several families match the sample's mean exactly, up to rounding.
         z = float((result.mean - model_free) / max(spread, 1e-6 * model_free))
     try:
-        fixed = {name: result.params[name] for name in result.fixed}
-        survival = fit(sample, result.family, "survival", solver=solver, **fixed).mean
+        survival = fit(sample, result.family, "survival", solver=solver, **result.fixed).mean
     except FitError:
         survival = math.nan
     stderr = float(np.sqrt(sample.weights @ influence**2))

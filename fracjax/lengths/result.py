@@ -1,6 +1,6 @@
 """A fitted length distribution."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -29,13 +29,13 @@ class Fit(Printable):
     method
         How censored lengths were treated.
     fixed
-        The names of the parameters that the user fixed.
+        The parameters that the user fixed.
     """
 
     family: Family
     sample: Sample
     method: str
-    fixed: tuple[str, ...]
+    fixed: Mapping[str, float]
     optimum: Optimum
 
     @property

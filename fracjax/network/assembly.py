@@ -59,7 +59,9 @@ def _open_audit(layers: Sequence[Layer], sets: pd.Series) -> Audit:
         "set": sets.fillna(UNASSIGNED).to_numpy(),
     }
     audit = Audit(pd.DataFrame(rows))
-    audit.add(np.flatnonzero(sets.isna()), "suspect", f"it has no set, and is put in {UNASSIGNED!r}")
+    audit.add(
+        np.flatnonzero(sets.isna()), "suspect", f"it has no set, and is put in {UNASSIGNED!r}"
+    )
     return audit
 
 
@@ -73,7 +75,9 @@ def _checked(boundary: Layer, audit: Audit) -> Layer:
         raise InputError(f"The boundary, {boundary.source}, is empty. Draw it as a polygon.")
     for row in boundary.attributes.index[~usable]:
         audit.note("no usable geometry", boundary.source, row, "dropped")
-    return replace(boundary, geometry=boundary.geometry[usable], attributes=boundary.attributes[usable])
+    return replace(
+        boundary, geometry=boundary.geometry[usable], attributes=boundary.attributes[usable]
+    )
 
 
 def _check_kinds(layers: Sequence[Layer], boundary: Layer) -> None:
@@ -109,11 +113,20 @@ def _audit_clipping(
     lines: Geometries, rows: Indices, pieces: Pieces, tolerance: float, audit: Audit
 ) -> None:
     count = np.bincount(pieces.trace, minlength=len(lines))
-    hidden = shapely.length(lines) - np.bincount(pieces.trace, shapely.length(pieces.lines), len(lines))
+    hidden = shapely.length(lines) - np.bincount(
+        pieces.trace, shapely.length(pieces.lines), len(lines)
+    )
     audit.add(rows[count == 0], "dropped", "outside the boundary")
-    split, clipped = count > 1, (count == 1) & (hidden > 1e-6 * tolerance + 1e-9 * shapely.length(lines))
+    split, clipped = (
+        count > 1,
+        (count == 1) & (hidden > 1e-6 * tolerance + 1e-9 * shapely.length(lines)),
+    )
     audit.add(rows[split], "split", [f"the boundary cuts it into {n} pieces" for n in count[split]])
-    audit.add(rows[clipped], "clipped", [f"{x:.4g} of it is outside the boundary" for x in hidden[clipped]])
+    audit.add(
+        rows[clipped],
+        "clipped",
+        [f"{x:.4g} of it is outside the boundary" for x in hidden[clipped]],
+    )
     if not pieces.censored_ends.any():
         audit.note(
             "No trace reaches the boundary, so none is censored. If ends were drawn near it but "

@@ -59,7 +59,9 @@ def flatten(
     has_height = _has_height(geometry, len(traces))
     plane = _best_fit(shapely.get_coordinates(geometry[has_height], include_z=True), audit)
     if plane is None or plane.dip < MAX_PLAN_DIP:
-        audit.note(f"The outcrop dips {plane.dip if plane else 0:.1f}°: lengths are measured in plan.")
+        audit.note(
+            f"The outcrop dips {plane.dip if plane else 0:.1f}°: lengths are measured in plan."
+        )
         return shapely.force_2d(traces), shapely.force_2d(boundary), None
 
     attitude = f"{plane.dip:.1f}° towards {plane.dip_direction:03.0f}°"

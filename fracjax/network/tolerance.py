@@ -53,7 +53,9 @@ def _bending(sources: list[Layer], crs: CRS | None) -> float:
     start, end = (_into(points, sources[-1].crs, crs) for points in segments(rings)[:2])
     bow = 0.0
     for other in {layer.crs for layer in sources} - {None, crs}:
-        middle = transform((transform(start, crs, other) + transform(end, crs, other)) / 2, other, crs)
+        middle = transform(
+            (transform(start, crs, other) + transform(end, crs, other)) / 2, other, crs
+        )
         bow = max(bow, np.hypot(*(middle - (start + end) / 2).T).max(initial=0.0))
     return 2 * bow
 

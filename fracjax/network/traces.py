@@ -43,8 +43,12 @@ def clean(
     same = sets[later] == sets[earlier]
     original = earliest(len(lines), later[same], earlier[same])
     repeat = original != np.arange(len(lines))
-    audit.add(rows[repeat], "dropped", [f"duplicate of {n}" for n in audit.name(rows[original[repeat]])])
-    twins = [f"the same trace as {name}, in another set" for name in audit.name(rows[earlier[~same]])]
+    audit.add(
+        rows[repeat], "dropped", [f"duplicate of {n}" for n in audit.name(rows[original[repeat]])]
+    )
+    twins = [
+        f"the same trace as {name}, in another set" for name in audit.name(rows[earlier[~same]])
+    ]
     audit.add(rows[later[~same]], "suspect", twins)
     lines, rows = lines[~repeat], rows[~repeat]
     audit.add(rows[~shapely.is_simple(lines)], "suspect", "crosses or retraces itself")

@@ -1,0 +1,33 @@
+"""The ``fracjax`` command. Its modules import nothing heavy until a command runs."""
+
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from fracjax.cli.demo import demo
+from fracjax.cli.lengths import lengths
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(lengths)
+app.command()(demo)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"fracjax {version('fracjax')}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Unbiased statistics of fracture traces."""

@@ -1,0 +1,33 @@
+"""What every command shares: the device, the compilation cache, progress and error messages."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import typer
+
+from fracjax.errors import FitError, InputError
+
+Device = Annotated[
+    str | None, typer.Option(help="Where to compute: cpu, gpu or gpu:N. By default, JAX's choice.")
+]
+
+
+@contextmanager
+def running(device: str | None) -> Iterator[Callable[[str], None]]:
+    """Run a command's work. Yield a function that shows the current step on a terminal."""
+    from rich.console import Console
+
+    try:
+        with Console(stderr=True).status("Starting") as status:
+            from fracjax.engine.runtime import enable_compilation_cache, on_device
+
+            try:
+                enable_compilation_cache()
+            except (OSError, InputError) as error:
+                typer.echo(f"Compiled code is not kept for later runs. {error}", err=True)
+            with on_device(device):
+                yield status.update
+    except (InputError, FitError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(1) from None

@@ -1,0 +1,80 @@
+"""Figures that set fitted models against the Kaplan-Meier estimate."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
+
+from fracjax.display import number
+from fracjax.lengths.product_limit import KaplanMeier, kaplan_meier
+from fracjax.lengths.ranking import Comparison
+from fracjax.lengths.result import Fit
+from fracjax.lengths.treatments import MethodComparison
+from fracjax.plot import style
+from fracjax.plot.samples import draw_estimate
+
+
+def pit(result: Comparison | Fit, *, ax: Axes | None = None) -> Axes:
+    """Draw the probability integral transform: a true model follows the diagonal.
+
+    The right-hand axis gives the length at each height, which is the same for all models.
+    """
+    return _pit(*_models(result), style.axes(ax))
+
+
+def methods(comparison: MethodComparison, *, ax: Axes | None = None) -> Axes:
+    """Draw the PIT of one family under each way to treat censoring."""
+    labelled = {
+        f"{method}: mean {number(fit.mean, fit.sample.unit)}": fit
+        for method, fit in comparison.fits.items()
+    }
+    return _pit(labelled, comparison.kaplan_meier, style.axes(ax))
+
+
+def log_survival(result: Comparison | Fit, *, ax: Axes | None = None) -> Axes:
+    """Draw every model's survival on log axes, where the tails show and a power law is straight."""
+    ax = style.axes(ax)
+    fits, estimate = _models(result)
+    x = np.geomspace(0.8 * estimate.length[0], 1.5 * estimate.longest, 300)
+    handles = draw_estimate(ax, estimate)
+    for rank, (name, fit) in enumerate(fits.items()):
+        handles += ax.plot(x, fit.sf(x), label=name, **style.line_style(rank))
+    lowest = estimate.survival[estimate.survival > 0].min(initial=0.5)
+    ax.set(xlim=(x[0], x[-1]), ylim=(lowest / 3, 1.3), xscale="log", yscale="log")
+    ax.set(xlabel=style.with_unit("Length", _unit(fits)), ylabel="Share of traces longer")
+    for axis, (low, high) in ((ax.xaxis, ax.get_xlim()), (ax.yaxis, ax.get_ylim())):
+        axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axis.set_minor_formatter(
+            StrMethodFormatter("{x:g}") if high < 10 * low else NullFormatter()
+        )
+    style.legend(ax, handles, "lower left")
+    return ax
+
+
+def _models(result: Comparison | Fit) -> tuple[Mapping[str, Fit], KaplanMeier]:
+    if isinstance(result, Fit):
+        return {result.name: result}, kaplan_meier(result.sample, result.method)
+    return result.fits, result.kaplan_meier
+
+
+def _unit(fits: Mapping[str, Fit]) -> str | None:
+    return next(iter(fits.values())).sample.unit
+
+
+def _pit(fits: Mapping[str, Fit], estimate: KaplanMeier, ax: Axes) -> Axes:
+    x = np.append(estimate.length[style.drawn(estimate.length.size)], estimate.longest)
+    height = np.append(0.0, estimate.cdf(x))
+    handles = ax.plot([0, 1], [0, 1], color="black", lw=0.7, zorder=4, label="perfect fit")
+    for rank, (label, fit) in enumerate(fits.items()):
+        z = np.append(0.0, fit.cdf(x))
+        handles += ax.step(z, height, where="post", label=label, **style.line_style(rank))
+    ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="Model CDF, Z = F(length)")
+    ax.set_ylabel(f"Kaplan-Meier CDF ({estimate.method})")
+
+    shares = np.linspace(0.1, 0.9, 9)
+    shares = shares[shares <= height[-1]]
+    lengths = ax.secondary_yaxis("right", ylabel=style.with_unit("Length", _unit(fits)))
+    lengths.set_ticks(shares, [f"{float(f'{value:.3g}'):g}" for value in estimate.quantile(shares)])
+    style.legend(ax, handles, "upper left")
+    return ax

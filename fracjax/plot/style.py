@@ -1,0 +1,58 @@
+"""The look that all figures share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+# Okabe and Ito's colours, which stay distinct to colour-blind readers.
+BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
+COLOURS = (BLUE, VERMILION, GREEN, PURPLE, "#E69F00", "#56B4E9", "#999999")
+INK, BAND = "#222222", "#DDDDDD"
+_DASHES = ("-", "--", "-.", ":")
+_MOST_DRAWN = 2000
+
+
+def new_figure(size: tuple[float, float]) -> Figure:
+    """Return a figure that pyplot shows."""
+    from matplotlib import pyplot  # Only interactive use needs a backend.
+
+    return pyplot.figure(figsize=size, layout="constrained")
+
+
+def axes(ax: Axes | None) -> Axes:
+    """Return the caller's axes, or new ones."""
+    return new_figure((7.0, 5.0)).add_subplot() if ax is None else ax
+
+
+def line_style(rank: int) -> dict[str, Any]:
+    """Return the look of the model in a given place, from 0. The best is bold and on top."""
+    return {
+        "color": COLOURS[rank % len(COLOURS)],
+        "linestyle": _DASHES[rank % len(_DASHES)],
+        "linewidth": 1.2 if rank else 2.0,
+        "zorder": 3 - rank / 100,
+    }
+
+
+def with_unit(label: str, unit: str | None) -> str:
+    """Return an axis label with its unit, where that is known."""
+    return f"{label} ({unit})" if unit else label
+
+
+def legend(ax: Axes, handles: Sequence[Any], where: str, **options: Any) -> None:
+    """Add a legend in which users' names are plain text, whatever they hold."""
+    box = ax.legend(handles, [""] * len(handles), loc=where, fontsize="small", **options)  # type: ignore[call-overload]
+    for text, handle in zip(box.get_texts(), handles, strict=True):
+        text.set(text=handle.get_label(), parse_math=False)
+
+
+def drawn(size: int) -> NDArray[np.intp]:
+    """Return which of `size` sorted points to draw: all, or enough to look the same."""
+    if size <= _MOST_DRAWN:
+        return np.arange(size)
+    from_end = size - np.geomspace(1, size, _MOST_DRAWN // 2)  # Log axes spread the tail out.
+    return np.unique(np.append(np.linspace(0, size - 1, _MOST_DRAWN), from_end).astype(np.intp))

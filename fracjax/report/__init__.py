@@ -1,0 +1,1 @@
+"""Whole analyses, from input files to a folder of results."""

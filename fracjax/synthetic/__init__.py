@@ -1,0 +1,1 @@
+"""Simulated outcrops, whose true length laws are known."""
