@@ -1,5 +1,6 @@
 """What every command shares: the device, the compilation cache, progress and error messages."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated
@@ -18,6 +19,9 @@ def running(device: str | None) -> Iterator[Callable[[str], None]]:
     """Run a command's work. Yield a function that shows the current step on a terminal."""
     from rich.console import Console
 
+    # Importing and tracing make a great many lasting objects, which the collector would keep
+    # going through: that took a fifth of a run.
+    gc.set_threshold(1_000_000)
     try:
         with Console(stderr=True).status("Starting") as status:
             from fracjax.engine.runtime import enable_compilation_cache, on_device
@@ -31,3 +35,5 @@ def running(device: str | None) -> Iterator[Callable[[str], None]]:
     except (InputError, FitError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from None
+    finally:
+        gc.freeze()

@@ -48,6 +48,7 @@ _PAPER = (lognormal, weibull, gamma, exponential, normal, power_law)
 FAMILIES = {
     family.name: family for family in (*_PAPER, generalized_gamma, log_logistic, truncated_normal)
 }
+BUILT_IN = frozenset({*FAMILIES.values(), bounded_power_law})
 PAPER_MODELS = tuple(family.name for family in _PAPER)
 DEFAULT_MODELS = (*PAPER_MODELS, generalized_gamma.name)
 

@@ -13,4 +13,5 @@ exponential = Family(
     mean_and_variance=lambda theta: (theta[0], theta[0] ** 2),
     start=lambda moments: (moments.mean,),
     scipy=lambda stats, scale: stats.expon(scale=scale),
+    whole_line=False,
 )

@@ -63,6 +63,9 @@ class Family:
         Parameters for a fit to start from, given `Moments`. By default a grid is searched.
     scipy
         A function of ``(scipy.stats, *theta)`` that returns the equal frozen distribution.
+    whole_line
+        Whether the family has mass below zero, as the normal has. By default its survival at
+        zero tells.
     threshold, ceiling
         The parameters, if any, at which the density starts and stops. A fit sets the threshold
         to the shortest complete length unless it is given. The ceiling must be given.
@@ -92,6 +95,7 @@ class Family:
         sample: Callable[[Theta, Array, Shape], Array] | None = None,
         start: Callable[[Moments], Sequence[ArrayLike]] | None = None,
         scipy: Callable[..., Any] | None = None,
+        whole_line: bool | None = None,
         threshold: str | None = None,
         ceiling: str | None = None,
     ) -> None:
@@ -102,7 +106,7 @@ class Family:
             )
         self.name = name
         self.parameters = {key: as_domain(domain) for key, domain in parameters.items()}
-        self.threshold, self.ceiling = threshold, ceiling
+        self.whole_line, self.threshold, self.ceiling = whole_line, threshold, ceiling
         self.formulas = Formulas(
             log_density,
             log_survival,
@@ -189,9 +193,11 @@ class Family:
     ) -> Array:
         """Evaluate a formula where the family has mass, and give its limits elsewhere."""
         theta, x = self.theta(params), _floating(x)
-        # A family that has lost mass by zero, as the normal has, lives on the whole line.
-        at_zero = self.formulas.log_survival(jax.lax.stop_gradient(theta), jnp.zeros((), x.dtype))
-        short = (x == -jnp.inf) | ((x <= 0) & ~(at_zero < 0))
+        whole_line: Any = self.whole_line
+        if whole_line is None:
+            zero = jnp.zeros((), x.dtype)
+            whole_line = self.formulas.log_survival(jax.lax.stop_gradient(theta), zero) < 0
+        short = x <= jnp.where(whole_line, -jnp.inf, 0.0)
         long = x == jnp.inf
         value = curve(theta, jnp.where(short | long, 1.0, x))
         return jnp.where(short, below, jnp.where(long, above, value))

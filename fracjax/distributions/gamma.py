@@ -5,16 +5,20 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from fracjax.distributions import incomplete_gamma
 from fracjax.distributions.family import Family, Floats, Moments, Shape, Theta
+from fracjax.distributions.incomplete_gamma import gamma_log_tails
 from fracjax.distributions.special import LOG_SQRT_2PI, stirling_error
+
+
+def _log_ratio(theta: Theta, x: Array) -> Array:
+    shape, scale = theta
+    return jnp.log(x) - jnp.log(shape * scale)
 
 
 def _log_density(theta: Theta, x: Array) -> Array:
     shape, scale = theta
-    mean = shape * scale
     # Written about the mean, the large terms of a large shape cancel before they are rounded.
-    deviance = x * (1 / mean) - 1 - (jnp.log(x) - jnp.log(mean))
+    deviance = x * (1 / (shape * scale)) - 1 - _log_ratio(theta, x)
     constant = 0.5 * jnp.log(shape) - LOG_SQRT_2PI - stirling_error(1 / shape)
     return constant - shape * deviance - jnp.log(x)
 
@@ -35,10 +39,11 @@ gamma = Family(
     "gamma",
     {"shape": "positive", "scale": "positive"},
     _log_density,
-    log_survival=lambda theta, x: incomplete_gamma.log_gammaincc(theta[0], x / theta[1]),
-    log_cdf=lambda theta, x: incomplete_gamma.log_gammainc(theta[0], x / theta[1]),
+    log_survival=lambda theta, x: gamma_log_tails(theta[0], _log_ratio(theta, x))[1],
+    log_cdf=lambda theta, x: gamma_log_tails(theta[0], _log_ratio(theta, x))[0],
     mean_and_variance=lambda theta: (theta[0] * theta[1], theta[0] * theta[1] ** 2),
     sample=_sample,
     start=_start,
     scipy=lambda stats, shape, scale: stats.gamma(shape, scale=scale),
+    whole_line=False,
 )

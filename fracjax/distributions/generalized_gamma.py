@@ -32,8 +32,8 @@ def _log_generating(s: Array, q: Array) -> Array:
 
 
 def _mean_and_variance(theta: Theta) -> tuple[Array, Array]:
-    mu, sigma, q = theta
-    first, second = _log_generating(sigma, q), _log_generating(2 * sigma, q)
+    mu, sigma, q = jnp.broadcast_arrays(*theta)
+    first, second = _log_generating(jnp.stack([sigma, 2 * sigma]), jnp.stack([q, q]))
     mean = jnp.exp(mu + first)
     return mean, jnp.where(jnp.isinf(second), jnp.inf, mean**2 * jnp.expm1(second - 2 * first))
 
@@ -76,4 +76,5 @@ generalized_gamma = Family(
     sample=_sample,
     start=_start,
     scipy=_scipy,
+    whole_line=False,
 )

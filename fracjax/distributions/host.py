@@ -1,7 +1,6 @@
 """A family's functions for NumPy callers: float64, compiled once whatever the array's size."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import jax
@@ -11,6 +10,7 @@ from jax import Array
 from numpy.typing import ArrayLike
 
 from fracjax.distributions.family import Family, Floats
+from fracjax.distributions.kernels import kernel
 
 Kernel = Callable[[Family, Any, Any], Array]
 
@@ -40,7 +40,7 @@ def moments(family: Family, theta: Sequence[float]) -> tuple[float, float, Float
 
 
 def _in_chunks(
-    kernel: Kernel, family: Family, theta: Sequence[float], x: ArrayLike, chunk: int
+    function: Kernel, family: Family, theta: Sequence[float], x: ArrayLike, chunk: int
 ) -> Floats:
     x = np.asarray(x, dtype=float)
     if x.size > 4 * _LARGE_CHUNK * chunk:
@@ -48,30 +48,30 @@ def _in_chunks(
     padded = np.full((max(-(-x.size // chunk), 1), chunk), 0.5)
     padded.ravel()[: x.size] = x.ravel()
     with jax.enable_x64(True):
-        parts = [kernel(family, np.asarray(theta), part) for part in padded]
+        parts = [function(family, np.asarray(theta), part) for part in padded]
         values = np.concatenate([np.asarray(part) for part in parts], axis=-1)
     return values[..., : x.size].reshape(values.shape[:-1] + x.shape)
 
 
-@partial(jax.jit, static_argnums=0)
+@kernel
 def _log_curves(family: Family, theta: Array, x: Array) -> Array:
     curves = (family.log_density, family.log_cdf, family.log_survival)
     return jnp.stack([curve(theta, x) for curve in curves])
 
 
-@partial(jax.jit, static_argnums=0)
+@kernel
 def _quantile(family: Family, theta: Array, p: Array) -> Array:
     slopes, value = jax.jacfwd(lambda theta: (family.quantile(theta, p),) * 2, has_aux=True)(theta)
     return jnp.vstack([value, slopes.T])
 
 
-@partial(jax.jit, static_argnums=0)
+@kernel
 def _scores(family: Family, theta: Array, x: Array) -> Array:
     curves = (family.formulas.log_density, family.formulas.log_survival)
     return jnp.stack([jnp.stack(jax.jacfwd(curve)(tuple(theta), x)) for curve in curves])
 
 
-@partial(jax.jit, static_argnums=0)
+@kernel
 def _moments(family: Family, theta: Array) -> Array:
     def mean(theta: Array) -> tuple[Array, tuple[Array, Array]]:
         both = family.formulas.mean_and_variance(tuple(theta))

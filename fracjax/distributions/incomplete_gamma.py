@@ -40,15 +40,15 @@ def log_tails(w: Array, q: Array) -> tuple[Array, Array]:
     return jnp.where(upper, inner, outer), jnp.where(upper, outer, inner)
 
 
-def standardise(shape: Array, x: Array) -> tuple[Array, Array]:
-    """Return w and q for the value `x` of a gamma variable with unit scale."""
-    q = jax.lax.rsqrt(shape)
-    return jnp.log(x / shape) / q, q
+def gamma_log_tails(shape: ArrayLike, log_ratio: Array) -> tuple[Array, Array]:
+    """Return log F and log S of a gamma variable, given the log of its ratio to its mean."""
+    root = jnp.sqrt(shape)
+    return log_tails(log_ratio * root, 1 / root)
 
 
 def log_gammainc(shape: ArrayLike, x: ArrayLike) -> Array:
     """Return the logarithm of the regularised lower incomplete gamma function, for x > 0."""
-    return log_tails(*standardise(jnp.asarray(shape) * 1.0, jnp.asarray(x) * 1.0))[0]
+    return gamma_log_tails(shape, jnp.log(x) - jnp.log(shape))[0]
 
 
 def log_gammaincc(shape: ArrayLike, x: ArrayLike) -> Array:
@@ -57,7 +57,7 @@ def log_gammaincc(shape: ArrayLike, x: ArrayLike) -> Array:
     >>> round(float(log_gammaincc(2.0, 800.0)), 1)
     -793.3
     """
-    return log_tails(*standardise(jnp.asarray(shape) * 1.0, jnp.asarray(x) * 1.0))[1]
+    return gamma_log_tails(shape, jnp.log(x) - jnp.log(shape))[1]
 
 
 @from_jet

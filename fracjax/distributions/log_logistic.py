@@ -50,4 +50,5 @@ log_logistic = Family(
     mean_and_variance=_mean_and_variance,
     start=lambda moments: (math.pi / math.sqrt(3) / moments.log_std, np.exp(moments.log_mean)),
     scipy=lambda stats, shape, scale: stats.fisk(shape, scale=scale),
+    whole_line=False,
 )

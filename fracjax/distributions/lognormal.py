@@ -41,4 +41,5 @@ lognormal = Family(
     mean_and_variance=_mean_and_variance,
     start=lambda moments: (moments.log_mean, moments.log_std),
     scipy=lambda stats, mu, sigma: stats.lognorm(sigma, scale=math.exp(mu)),
+    whole_line=False,
 )

@@ -23,4 +23,5 @@ normal = Family(
     mean_and_variance=lambda theta: (theta[0], theta[1] ** 2),
     start=lambda moments: (moments.mean, moments.std),
     scipy=lambda stats, mu, sigma: stats.norm(mu, sigma),
+    whole_line=True,
 )

@@ -37,6 +37,7 @@ power_law = Family(
     mean_and_variance=_mean_and_variance,
     start=lambda moments: (1 + 0.5 / moments.log_std, moments.mean),
     scipy=lambda stats, alpha, x_min: stats.pareto(alpha - 1, scale=x_min),
+    whole_line=False,
     threshold="x_min",
 )
 
@@ -103,6 +104,7 @@ bounded_power_law = Family(
     mean_and_variance=_bounded_mean_and_variance,
     start=lambda moments: (1 + 0.5 / moments.log_std, moments.mean, moments.mean),
     scipy=_bounded_scipy,
+    whole_line=False,
     threshold="x_min",
     ceiling="x_max",
 )

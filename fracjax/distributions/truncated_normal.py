@@ -42,4 +42,5 @@ truncated_normal = Family(
     mean_and_variance=_mean_and_variance,
     start=normal.formulas.start,
     scipy=lambda stats, mu, sigma: stats.truncnorm(-mu / sigma, math.inf, mu, sigma),
+    whole_line=False,
 )

@@ -5,9 +5,9 @@ import math
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.scipy.special import gammaln
 
 from fracjax.distributions.family import Family, Floats, Moments, Theta
-from fracjax.distributions.generalized_gamma import generalized_gamma
 from fracjax.distributions.special import log_cdf_from_hazard
 
 
@@ -28,8 +28,9 @@ def _quantile(theta: Theta, p: Array) -> Array:
 
 def _mean_and_variance(theta: Theta) -> tuple[Array, Array]:
     shape, scale = theta
-    prentice = (jnp.log(scale), 1 / shape, jnp.ones_like(shape))
-    return generalized_gamma.formulas.mean_and_variance(prentice)
+    first, second = gammaln(1 + 1 / shape), gammaln(1 + 2 / shape)
+    mean = scale * jnp.exp(first)
+    return mean, mean**2 * jnp.expm1(second - 2 * first)
 
 
 def _start(moments: Moments) -> tuple[Floats, ...]:
@@ -47,4 +48,5 @@ weibull = Family(
     mean_and_variance=_mean_and_variance,
     start=_start,
     scipy=lambda stats, shape, scale: stats.weibull_min(shape, scale=scale),
+    whole_line=False,
 )

@@ -131,15 +131,18 @@ def _weighted_sums(
     Forward mode gives every row its own derivatives, so padding is masked even where it is NaN.
     Linearising evaluates the special functions once for all directions.
     """
-    basis = np.eye(len(free))
+
+    def in_each_direction(linear: Callable[..., Any]) -> list[Any]:
+        traced_once = jax.jit(linear)
+        return [traced_once(*direction) for direction in np.eye(len(free))]
 
     def first(*free: Array) -> tuple[list[Array], Array]:
         value, along = jax.linearize(terms, *free)
-        return [along(*direction) for direction in basis], value
+        return in_each_direction(along), value
 
     if order == 2:
         score, along, value = jax.linearize(first, *free, has_aux=True)
-        hessian = [along(*direction) for direction in basis]
+        hessian = in_each_direction(along)
     else:
         score, value = first(*free)
         hessian = [[jnp.zeros_like(value)] * len(free)] * len(free)

@@ -1,5 +1,6 @@
 """Maximum likelihood from several starts, for one sample or a batch."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,23 +10,23 @@ import numpy as np
 from jax import Array
 
 from fracjax.distributions.family import Floats
+from fracjax.distributions.kernels import kernel
 from fracjax.engine import lbfgs, newton
 from fracjax.engine.likelihood import Expansion, Model, expand
 from fracjax.engine.newton import Climb
+from fracjax.engine.optimum import Optimum
 from fracjax.engine.rows import BATCH_AXES, LANES, Batch, Rows
 from fracjax.engine.starts import starts
 from fracjax.errors import InputError, unknown
 
 
-class Optimum(NamedTuple):
-    """The best point that any start reached. The matrices are zero for held parameters."""
+class _End(NamedTuple):
+    """Where one start ended, on the host."""
 
-    theta: Floats
-    log_likelihood: float
-    inverse_information: Floats
-    sandwich: Floats
     converged: bool
-    steps: int
+    value: float
+    free: list[float]
+    sums: list[float]
 
 
 def maximise(model: Model, batch: Batch, held: Floats, solver: str = "newton") -> list[Optimum]:
@@ -44,52 +45,56 @@ def maximise(model: Model, batch: Batch, held: Floats, solver: str = "newton") -
                 f"JAX cannot differentiate the {model.family.name} family as the {solver} solver "
                 f"needs ({error}). With solver='lbfgs', first derivatives are enough."
             ) from error
-        return _report(model, held, _winners(ends))
+        return [
+            Optimum(model, model.constrain(end.free, values, np), end.sums, end.converged)
+            for end, values in zip(map(max, ends), held.tolist(), strict=True)
+        ]
 
 
-def _search_by_newton(model: Model, batch: Batch, held: Floats, start: Floats) -> Climb:
+def _search_by_newton(model: Model, batch: Batch, held: Floats, start: Floats) -> list[list[_End]]:
     """Climb from every start on a sketch of each sample, then from the top on the whole of it."""
 
-    def finish(free: Floats) -> Climb:
-        return _to_host(_newton(model, batch.whole, held, np.repeat(free[:, None], LANES, axis=1)))
+    def finish(points: list[Any]) -> list[_End]:
+        pooled = _newton(model, batch.whole, held, np.array([[free] * LANES for free in points]))
+        return [lanes[0] for lanes in _read(model, pooled)]
 
-    rough = _to_host(_newton(model, batch.sketched, held, start))
+    rough = _read(model, _newton(model, batch.sketched, held, start))
     if batch.sketches_are_whole:
         return rough
-    top = _winners(rough)
-    ends = finish(np.where(top.converged[:, None], top.free, start[:, 0]))
-    lower = rough.converged & (rough.at.value < (top.at.value - 1e-9 * top.at.weight)[:, None])
-    if not lower.any() and (ends.converged[:, 0] | ~top.converged).all():
-        return ends
+    tops = [max(lanes) for lanes in rough]
+    ends = finish([top.free if top.converged else s[0] for top, s in zip(tops, start, strict=True)])
+    if all(map(_settled, rough, ends)):
+        return [[end] for end in ends]
     # There are several hills, or the sketch has misled: let the whole sample judge each start.
-    resumed = np.where(lower[..., None], rough.free, start)
-    others = [finish(resumed[:, lane]) for lane in range(LANES)]
-    return jax.tree.map(lambda *lanes: np.concatenate(lanes, axis=1), ends, *others)
+    converged = np.array([[[end.converged] for end in lanes] for lanes in rough])
+    resumed = np.where(converged, [[end.free for end in lanes] for lanes in rough], start)
+    others = [finish(list(resumed[:, lane])) for lane in range(LANES)]
+    return [list(lanes) for lanes in zip(ends, *others, strict=True)]
 
 
-def _search_by_lbfgs(model: Model, batch: Batch, held: Floats, start: Floats) -> Climb:
-    return _to_host(_lbfgs(model, batch.whole, held, start))
+def _settled(rough: list[_End], end: _End) -> bool:
+    """Return whether the sketch has no hill, or has one and the whole sample has it too."""
+    hills = [lane.value for lane in rough if lane.converged]
+    return not hills or (end.converged and max(hills) - min(hills) < 1e-6 * (1 + abs(hills[0])))
+
+
+def _search_by_lbfgs(model: Model, batch: Batch, held: Floats, start: Floats) -> list[list[_End]]:
+    return _read(model, _lbfgs(model, batch.whole, held, start))
 
 
 SOLVERS = {"newton": _search_by_newton, "lbfgs": _search_by_lbfgs}
 
 
-@partial(jax.jit, static_argnums=0)
-def _newton(model: Model, rows: Rows, held: Array, start: Array) -> Climb:
+@kernel
+def _newton(model: Model, rows: Rows, held: Array, start: Array) -> Array:
     def one(rows: Rows, held: Array, start: Array) -> Climb:
         return newton.climb(partial(expand, model, held, rows), start, model.logarithmic)
 
-    if len(start) > 1:
-        return jax.vmap(one, (BATCH_AXES, 0, 0))(rows, held, start)
-    # Batching a loop traces it several times over, which a batch of one has no use for.
-    first = jax.tree.map(
-        lambda axis, x: x if axis is None else x[0], BATCH_AXES, rows, is_leaf=_none
-    )
-    return jax.tree.map(lambda x: x[None], one(first, held[0], start[0]))
+    return _for_each_sample(one, rows, held, start)
 
 
-@partial(jax.jit, static_argnums=0)
-def _lbfgs(model: Model, rows: Rows, held: Array, start: Array) -> Climb:
+@kernel
+def _lbfgs(model: Model, rows: Rows, held: Array, start: Array) -> Array:
     def one(rows: Rows, held: Array, start: Array) -> Climb:
         @jax.jit
         def pooled(free: Array) -> Expansion:
@@ -97,37 +102,24 @@ def _lbfgs(model: Model, rows: Rows, held: Array, start: Array) -> Climb:
 
         return jax.vmap(lambda free: lbfgs.climb(pooled, free, model.logarithmic))(start)
 
-    return jax.vmap(one, (BATCH_AXES, 0, 0))(rows, held, start)
+    return _for_each_sample(one, rows, held, start)
 
 
-def _none(value: Any) -> bool:
-    return value is None
+def _for_each_sample(solve: Callable[..., Climb], rows: Rows, held: Array, start: Array) -> Array:
+    """Solve a batch, and return each lane's end as one row, for a single trip to the host."""
+    if len(start) > 1:
+        end = jax.vmap(solve, (BATCH_AXES, 0, 0))(rows, held, start)
+    else:  # Batching a loop traces it several times over, which a batch of one has no use for.
+        end = jax.tree.map(lambda values: values[None], solve(rows.first(), held[0], start[0]))
+    converged = end.converged[..., None]
+    free = end.free + jnp.where(converged, end.step, 0.0)
+    return jnp.concatenate([converged.astype(free.dtype), free, end.at.sums], axis=-1)
 
 
-def _to_host(ends: Climb) -> Climb:
-    return jax.tree.map(np.asarray, ends)
-
-
-def _winners(ends: Climb) -> Climb:
-    """Return each sample's highest maximum or, if no start reached one, its highest point."""
-    eligible = (ends.converged | ~ends.converged.any(axis=1, keepdims=True)) & (
-        ends.at.value < np.inf
-    )
-    lane = np.where(eligible, ends.at.value, -np.inf).argmax(axis=1)
-    chosen = (np.arange(lane.size), lane)
-    return jax.tree.map(lambda values: values[chosen], ends)
-
-
-def _report(model: Model, held: Floats, end: Climb) -> list[Optimum]:
-    """Take the last, tiny step, and carry the errors over to the family's own parameters."""
-    free = end.free + np.where(end.converged[:, None], end.step, 0.0)
-    theta = np.array(model.constrain(free.T, held.T, np)).T
-    jacobian = np.zeros((*theta.shape, len(model.solved)))
-    for column, (name, domain) in enumerate(model.solved.items()):
-        row = list(model.family.parameters).index(name)
-        jacobian[:, row, column] = domain.slope(theta[:, row])
-    information = np.where(end.converged[:, None, None], end.at.information, np.eye(free.shape[1]))
-    bread = jacobian @ np.linalg.inv(information)
-    inverse, sandwich = bread @ jacobian.mT, bread @ end.at.score_variance @ bread.mT
-    columns = (end.at.value.tolist(), inverse, sandwich, end.converged.tolist(), end.steps.tolist())
-    return [Optimum(*fields) for fields in zip(theta, *columns, strict=True)]
+def _read(model: Model, table: Array) -> list[list[_End]]:
+    """Return each sample's ends. The greatest is the highest maximum, or else the highest point."""
+    split = 1 + len(model.solved)
+    return [
+        [_End(bool(row[0]), row[split], row[1:split], row[split:]) for row in lanes]
+        for lanes in np.asarray(table).tolist()
+    ]

@@ -1,5 +1,6 @@
 """A sample as the likelihood sees it: complete and censored lengths, with their weights."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,11 @@ import numpy as np
 from fracjax.distributions.family import Floats
 
 _SORTED_AT_MOST = 16384
+
+
+@cache
+def _cosine_spacing(size: int) -> Floats:
+    return np.sin(np.arange(size) * (np.pi / 2 / size)) ** 2
 
 
 class Group(NamedTuple):
@@ -23,14 +29,13 @@ class Group(NamedTuple):
         if self.length.size <= size:
             return self
         stride = -(-self.length.size // _SORTED_AT_MOST)
-        order = np.argsort(self.length[::stride]) * stride
-        length, weight = self.length[order], self.weight[order]
-        spare = (order.size - size) * np.sin(np.arange(size) * (np.pi / 2 / size)) ** 2
-        firsts = np.arange(size) + spare.astype(int)
+        order = self.length[::stride].argsort()
+        length, weight = self.length[::stride][order], self.weight[::stride][order]
+        firsts = np.arange(size) + (_cosine_spacing(size) * (order.size - size)).astype(int)
         totals = np.add.reduceat(weight, firsts)
         # Rounding must not put a mean below its shortest length, where a density may start.
         means = np.maximum(np.add.reduceat(weight * length, firsts) / totals, length[firsts])
-        return Group(means, totals * (self.weight.sum() / totals.sum()))
+        return Group(means, totals if stride == 1 else totals * (self.weight.sum() / totals.sum()))
 
 
 class Observations(NamedTuple):

@@ -8,15 +8,18 @@ of the sample and follows its own start, or the lanes share the whole sample and
 One compiled program thus serves both the search and the final fit.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fracjax.distributions.family import Moments
+from fracjax.engine.guesses import VARIATIONS, guesses
 from fracjax.engine.observations import Group, Observations
 
-LANES = 4
+LANES = len(VARIATIONS)
 SMALL_CAPACITY = 8192
 BATCH_SIZE = 8
 
@@ -38,6 +41,11 @@ class Rows(NamedTuple):
     censored: Blocks
     censored_share: Any
     pooled: Any
+
+    def first(self) -> "Rows":
+        """Return the first sample of a batch."""
+        complete, censored = (Blocks(g.values[0], g.used) for g in (self.complete, self.censored))
+        return Rows(complete, censored, self.censored_share[0], self.pooled)
 
 
 BATCH_AXES = Rows(Blocks(0, None), Blocks(0, None), 0, None)
@@ -61,6 +69,11 @@ class Batch:
         """Whether the samples are small enough to be their own sketches."""
         pairs = zip(self.samples, self.sketches, strict=True)
         return all(a.complete is b.complete and a.censored is b.censored for a, b in pairs)
+
+    @cached_property
+    def guesses(self) -> Moments:
+        """Rough moments, with shape (samples, lanes)."""
+        return Moments(*np.array([guesses(sketch) for sketch in self.sketches]).transpose(2, 0, 1))
 
     @cached_property
     def sketched(self) -> Rows:
@@ -97,17 +110,18 @@ def _pack(samples: Sequence[Observations], *, pooled: bool) -> Rows:
 
 
 def _blocks(groups: Sequence[Group], capacity: int, width: int, pooled: bool) -> Blocks:
-    values = _aligned_zeros((len(groups), 2, capacity // (LANES * width), LANES, width))
+    used = -(-max(group.length.size for group in groups) // (LANES * width))
+    values = _aligned((len(groups), 2, capacity // (LANES * width), LANES, width))
+    values[:, :, : max(used, 1)] = 0.0
     for sample, group in zip(values, groups, strict=True):
-        for target, column in zip(sample, group, strict=True):
-            (target.ravel() if pooled else target[0])[..., : column.size] = column
-    longest = max(group.length.size for group in groups)
-    return Blocks(values, np.int64(-(-longest // (LANES * width))))
+        target = sample.reshape(2, 1, -1) if pooled else sample[:, 0]
+        target[0, :, : group.length.size], target[1, :, : group.length.size] = group
+    return Blocks(values, np.int64(used))
 
 
-def _aligned_zeros(shape: tuple[int, ...]) -> Any:
-    """Return zeros on a 64-byte boundary, which JAX's CPU backend reads without a copy."""
-    size = int(np.prod(shape))
-    buffer = np.zeros(size + 8)
+def _aligned(shape: tuple[int, ...]) -> Any:
+    """Return an unfilled array on a 64-byte boundary, which JAX's CPU backend does not copy."""
+    size = math.prod(shape)
+    buffer = np.empty(size + 8)
     offset = -buffer.ctypes.data % 64 // 8
     return buffer[offset : offset + size].reshape(shape)

@@ -1,14 +1,20 @@
 """Where compiled code runs, and where it is kept between runs."""
 
 import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import platformdirs
 
+from fracjax.distributions.kernels import keep_programs_in
 from fracjax.errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 def on_device(name: str | None) -> AbstractContextManager[Any]:
@@ -24,6 +30,24 @@ def on_device(name: str | None) -> AbstractContextManager[Any]:
             f"There is no device {name!r}. JAX sees {', '.join(sorted(found))}. "
             "For an NVIDIA GPU, install fracjax with its cuda extra."
         ) from None
+
+
+def concurrently(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Map over items on a thread for each core, on the caller's default device.
+
+    XLA compiles and runs outside Python's lock, so several models compile at once.
+    """
+    device = jax.config.jax_default_device  # type: ignore[attr-defined]
+
+    def call(item: T) -> R:
+        with jax.default_device(device):  # The setting does not reach new threads by itself.
+            return function(item)
+
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        return list(pool.map(call, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def enable_compilation_cache(folder: str | os.PathLike[str] | None = None) -> Path:
@@ -52,4 +76,5 @@ def enable_compilation_cache(folder: str | os.PathLike[str] | None = None) -> Pa
         )
     jax.config.update("jax_compilation_cache_dir", str(path))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    keep_programs_in(path / "programs")
     return path

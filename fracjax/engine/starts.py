@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -11,20 +10,16 @@ from jax import Array
 
 from fracjax.distributions.domains import Domain
 from fracjax.distributions.family import Floats, Moments
+from fracjax.distributions.kernels import kernel
 from fracjax.engine.likelihood import Model
 from fracjax.engine.rows import LANES, Batch, Rows
 
 _LARGEST_GRID = 1024
 
-# One value a lane: how far to correct for censoring, and how to vary the spread and the skew.
-_CORRECTION = np.array([0.5, 1.0, 0.0, 0.5])
-_SPREAD = np.array([1.0, 1.25, 0.9, 1.1])
-_SKEW = np.array([0.0, 0.6, -0.3, -0.8])
-
 
 def starts(model: Model, batch: Batch, held: Floats) -> Floats:
     """Return starts in the solver's coordinates, with shape (samples, lanes, coordinates)."""
-    guesses = _moments(batch.sketched)
+    guesses = batch.guesses
     if model.family.formulas.start is None:
         return _search_grid(model, batch.sketched, held, guesses)
     theta = dict(zip(model.family.parameters, model.family.formulas.start(guesses), strict=True))
@@ -32,35 +27,6 @@ def starts(model: Model, batch: Batch, held: Floats) -> Floats:
     for i, (name, domain) in enumerate(model.solved.items()):
         free[..., i] = domain.unconstrain(np.asarray(theta[name]))
     return free
-
-
-def _sketch(rows: Rows) -> tuple[Floats, Floats]:
-    """Return the complete and the censored sketches, with shape (samples, 2, width)."""
-    return rows.complete.values[:, :, 0, 0], rows.censored.values[:, :, 0, 0]
-
-
-def _moments(rows: Rows) -> Moments:
-    complete, censored = _sketch(rows)
-    length, weight = np.concatenate([complete, censored], axis=-1).swapaxes(0, 1)
-    total = weight.sum(axis=1, keepdims=True)
-
-    def average(values: Floats) -> Floats:
-        return (weight * values).sum(axis=1, keepdims=True) / total
-
-    log = np.log(length + (weight == 0))
-    mean, log_mean = average(length), average(log)
-    # Equal lengths have no spread, but a one-parameter family still needs a finite start.
-    std = mean * np.sqrt(average((length / mean - 1) ** 2) + 1e-20)
-    log_std = np.sqrt(average((log - log_mean) ** 2) + 1e-20)
-    log_skew = average((log - log_mean) ** 3) / log_std**3
-
-    # Total length over complete traces is the exponential's estimate of the mean. The narrower
-    # the sample, the less of that stretch it needs.
-    excess = (total / complete[:, 1].sum(axis=1, keepdims=True)) ** _CORRECTION
-    stretch, widen = excess ** np.minimum(log_std, 1.0), np.sqrt(excess) * _SPREAD
-    return Moments(
-        mean * stretch, std * widen, log_mean + np.log(stretch), log_std * widen, log_skew + _SKEW
-    )
 
 
 def _search_grid(model: Model, rows: Rows, held: Floats, guesses: Moments) -> Floats:
@@ -73,7 +39,8 @@ def _search_grid(model: Model, rows: Rows, held: Floats, guesses: Moments) -> Fl
     else:
         picks = np.random.default_rng(0).integers(sizes, size=(_LARGEST_GRID, len(sizes)))
     grid = np.array([axis[pick] for axis, pick in zip(axes, picks.T, strict=True)]).T
-    value = np.asarray(_log_likelihoods(model, held, *_sketch(rows), grid))
+    sketch = (blocks.values[:, :, 0, 0] for blocks in (rows.complete, rows.censored))
+    value = np.asarray(_log_likelihoods(model, held, *sketch, grid))
     best = np.argsort(-value, axis=1, kind="stable")[:, :LANES]  # NaN sorts last.
     return np.take_along_axis(grid, best[..., None], axis=1)
 
@@ -91,7 +58,7 @@ def _candidates(domain: Domain, guess: Moments) -> Floats:
     return np.log([*shapes, *lengths]) * (1 if math.isinf(domain.high) else -1)
 
 
-@partial(jax.jit, static_argnums=0)
+@kernel
 def _log_likelihoods(model: Model, held: Array, ended: Array, cut: Array, grid: Array) -> Array:
     formulas = model.family.formulas
 

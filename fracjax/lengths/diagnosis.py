@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from fracjax.display import counted, number
-from fracjax.distributions import FAMILIES, bounded_power_law, host
+from fracjax.distributions import BUILT_IN, host
 from fracjax.distributions.family import Family
-from fracjax.engine.maximise import Optimum
 from fracjax.engine.observations import Observations
+from fracjax.engine.optimum import Optimum
 from fracjax.errors import FitError, InputError
 from fracjax.lengths.result import Fit
 
@@ -68,7 +68,7 @@ def check_formulas(fit: Fit) -> None:
 
     A forgotten constant would otherwise change the AIC, and so the ranking, in silence.
     """
-    if fit.family in (*FAMILIES.values(), bounded_power_law):
+    if fit.family in BUILT_IN:
         return
     x = np.quantile(fit.sample.length, [0.1, 0.3, 0.5, 0.7, 0.9])
     step = 1e-5 * x

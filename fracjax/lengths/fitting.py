@@ -9,8 +9,9 @@ import numpy as np
 from fracjax import distributions
 from fracjax.distributions.family import Family, Floats
 from fracjax.engine.likelihood import Model
-from fracjax.engine.maximise import Optimum, maximise
+from fracjax.engine.maximise import maximise
 from fracjax.engine.observations import Observations
+from fracjax.engine.optimum import Optimum
 from fracjax.engine.rows import Batch
 from fracjax.errors import InputError, unknown
 from fracjax.lengths import diagnosis, methods

@@ -25,8 +25,8 @@ class KaplanMeier(Printable):
 
     Attributes
     ----------
-    length, survival
-        The distinct complete lengths, and the share of traces longer than each.
+    length, complete, survival
+        The distinct complete lengths, the traces of each, and the share of traces longer.
     log_variance
         The variance of log survival: Greenwood's, in its sandwich form under ``tips``.
     longest
@@ -36,6 +36,7 @@ class KaplanMeier(Printable):
     """
 
     length: Floats
+    complete: Floats
     survival: Floats
     log_variance: Floats
     longest: float
@@ -116,6 +117,7 @@ def product_limit(rows: Observations, method: str) -> KaplanMeier:
     everything = rows.joined()
     return KaplanMeier(
         length=length,
+        complete=ended,
         survival=np.cumprod(remaining / at_risk),
         log_variance=variance,
         longest=float(everything.length.max(initial=0.0)),

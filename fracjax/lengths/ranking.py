@@ -11,9 +11,10 @@ from fracjax import distributions
 from fracjax.display import Block, Printable
 from fracjax.distributions.family import Family, Floats
 from fracjax.engine.rows import Batch
+from fracjax.engine.runtime import concurrently
 from fracjax.errors import FitError, InputError, unknown
 from fracjax.lengths import methods
-from fracjax.lengths.distances import distances
+from fracjax.lengths.distances import Distances, distances
 from fracjax.lengths.fitting import Candidate
 from fracjax.lengths.mean_check import MeanCheck, check_mean
 from fracjax.lengths.product_limit import KaplanMeier, product_limit
@@ -119,16 +120,27 @@ def compare(
         raise unknown("order", order, _ORDERS)
     candidates = _candidates(models, fixed or {})
     batch = Batch([methods.observations(sample, method)])
-    fits, failures = {}, {}
-    for name, candidate in candidates.items():
-        try:
-            fits[name] = candidate.fit(sample, method, batch, solver)
-        except (FitError, InputError) as error:
-            failures[name] = error
-    if not fits:
-        raise next(iter(failures.values()))
     estimate = product_limit(batch.samples[0], method)
-    table = _table(fits, failures, estimate, order)
+
+    def attempt(candidate: Candidate) -> tuple[Fit, Distances] | Exception:
+        try:
+            fit = candidate.fit(sample, method, batch, solver)
+        except (FitError, InputError) as error:
+            return error
+        fit.mean  # noqa: B018  The summary shows it, and it compiles faster here than then.
+        return fit, distances(fit, estimate)
+
+    # The families with most parameters take longest, so they start first.
+    names = sorted(candidates, key=lambda name: -len(candidates[name].family.parameters))
+    outcomes = dict(zip(names, concurrently(attempt, map(candidates.get, names)), strict=True))
+    scored = {name: x for name in candidates if isinstance(x := outcomes[name], tuple)}
+    failures = {name: x for name in candidates if isinstance(x := outcomes[name], Exception)}
+    if not scored:
+        raise next(iter(failures.values()))
+    fits = {name: fit for name, (fit, _) in scored.items()}
+    table = _table(
+        {name: (fit.aic, *gaps) for name, (fit, gaps) in scored.items()}, failures, order
+    )
     ranked = {name: fits[name] for name in table.index[: len(fits)]}
     return Comparison(sample, method, solver, table, ranked, estimate)
 
@@ -152,9 +164,10 @@ def _candidates(
 
 
 def _table(
-    fits: Mapping[str, Fit], failures: Mapping[str, Exception], estimate: KaplanMeier, order: str
+    fits: Mapping[str, tuple[float, ...]], failures: Mapping[str, Exception], order: str
 ) -> pd.DataFrame:
-    scores = np.array([[fit.aic, *distances(fit, estimate)] for fit in fits.values()])
+    """Return the ranking, from each fit's value of each of `_CRITERIA`."""
+    scores = np.array(list(fits.values()))
     ranks = _ranks(scores)
     aic, mean_rank = scores[:, 0], ranks.mean(axis=1)
     evidence = np.exp((aic.min() - aic) / 2)
@@ -166,9 +179,9 @@ def _table(
     columns = ["aic", "delta_aic", "weight", *_CRITERIA[1:]]
     columns += [*(f"{name}_rank" for name in _CRITERIA), "mean_rank"]
     names = [*(list(fits)[i] for i in best_first), *failures]
-    table = pd.DataFrame(values, pd.Index(names, name="model"), columns)
-    table["status"] = ["ok"] * len(fits) + [str(error) for error in failures.values()]
-    return table
+    status = ["ok"] * len(fits) + [str(error) for error in failures.values()]
+    cells = dict(zip(columns, values.T, strict=True), status=status)
+    return pd.DataFrame(cells, pd.Index(names, name="model"), copy=False)
 
 
 def _ranks(scores: Floats) -> Floats:

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from fracjax.display import Block, Printable, number, with_error
 from fracjax.distributions import host
 from fracjax.distributions.family import Family, Floats
-from fracjax.engine.maximise import Optimum
+from fracjax.engine.optimum import Optimum
 from fracjax.errors import InputError
 from fracjax.lengths.methods import METHODS, weighting
 from fracjax.sample import Sample
@@ -46,7 +46,7 @@ class Fit(Printable):
     @property
     def theta(self) -> list[float]:
         """The parameters, in the family's order."""
-        return self.optimum.theta.tolist()
+        return list(map(float, self.optimum.theta))
 
     @property
     def params(self) -> dict[str, float]:
@@ -56,7 +56,7 @@ class Fit(Printable):
     @property
     def stderr(self) -> dict[str, float]:
         """The parameters' standard errors. A fixed parameter's is zero."""
-        errors = np.sqrt(np.abs(np.diag(self._covariance))).tolist()
+        errors = [abs(variance) ** 0.5 for variance in self._covariance.diagonal().tolist()]
         return dict(zip(self.family.parameters, errors, strict=True))
 
     @property
@@ -125,7 +125,9 @@ class Fit(Printable):
         score = np.where(complete, *host.scores(self.family, self.theta, self.sample.length))
         used = share * self.sample.weights > 0
         return (
-            self._moments[2] @ self.optimum.inverse_information @ np.where(used, share * score, 0)
+            self._moments[2]
+            @ self.optimum.covariance(sandwich=False)
+            @ np.where(used, share * score, 0)
         )
 
     def blocks(self) -> Iterator[Block]:
@@ -148,8 +150,8 @@ class Fit(Printable):
     @cached_property
     def _covariance(self) -> Floats:
         # The weights of tips are not counts, so the information alone overstates the errors.
-        optimum, threshold = self.optimum, self.family.threshold
-        covariance = optimum.sandwich if self.method == "tips" else optimum.inverse_information
+        covariance = self.optimum.covariance(sandwich=self.method == "tips")
+        threshold = self.family.threshold
         if threshold is None or threshold in self.fixed:
             return covariance
         # The shortest of n lengths overshoots the threshold by an exponential amount, whose

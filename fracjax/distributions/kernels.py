@@ -1,0 +1,77 @@
+"""How fracjax compiles the functions that it calls from the host.
+
+JAX's persistent cache spares a later process the compilation, but not the tracing, which takes
+seconds for a ranking. So while that cache is on, the traced programs are kept beside it.
+"""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache, wraps
+from itertools import starmap
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from fracjax.distributions import BUILT_IN
+from fracjax.storage import staged
+
+# On CPU, jax 0.10's older code generator compiles these kernels in half the time, and they run
+# no slower. Later versions have only the new one, and refuse the option.
+_OPTIONS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else None
+
+_folder: Path | None = None
+
+
+def keep_programs_in(folder: Path) -> None:
+    """Keep the built-in families' traced programs in a folder, and reuse those found there."""
+    global _folder
+    _folder = folder
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function once for each value of its first argument, a family or a model of one."""
+    traced = jax.jit(function, static_argnums=0, compiler_options=_OPTIONS)
+
+    @wraps(function)
+    def call(subject: Any, *args: Any) -> Any:
+        # Nothing tells whether a user's family has changed since an earlier process.
+        if _folder is None or getattr(subject, "family", subject) not in BUILT_IN:
+            return traced(subject, *args)
+        leaves, tree = jax.tree.flatten(args)
+        shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
+        return _kept(_folder, function, subject, tree, shapes, _platform())(*leaves)
+
+    return call
+
+
+@cache
+def _kept(
+    folder: Path, function: Callable[..., Any], subject: Any, tree: Any, shapes: Any, platform: str
+) -> Callable[..., Any]:
+    key = repr((_source_digest(), jax.__version__, subject, shapes, platform))
+    path = folder / f"{function.__name__}-{hashlib.sha256(key.encode()).hexdigest()}"
+    if not path.exists():
+        flat = jax.jit(lambda *leaves: function(subject, *tree.unflatten(leaves)))
+        exporter = jax.export.export(flat, platforms=[platform])
+        with staged(folder) as scratch:
+            (scratch / path.name).write_bytes(
+                exporter(*starmap(jax.ShapeDtypeStruct, shapes)).serialize()
+            )
+    program = jax.export.deserialize(bytearray(path.read_bytes()))
+    return jax.jit(program.call, compiler_options=_OPTIONS)
+
+
+def _platform() -> str:
+    """Return the default device's platform. JAX's own function overlooks ``default_device``."""
+    device = jax.config.jax_default_device  # type: ignore[attr-defined]
+    on_cpu = getattr(device, "platform", device) == "cpu"
+    return "cpu" if on_cpu else jax.export.default_export_platform()
+
+
+@cache
+def _source_digest() -> str:
+    """Return a digest of the code that the programs are traced from."""
+    package = Path(__file__).parent.parent
+    files = sorted([*package.glob("distributions/*.py"), *package.glob("engine/*.py")])
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
