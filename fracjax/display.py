@@ -3,10 +3,11 @@
 import html
 import math
 from collections.abc import Iterable
+from typing import TypeAlias
 
 import pandas as pd
 
-Block = str | pd.DataFrame
+Block: TypeAlias = str | pd.DataFrame
 
 
 class Printable:

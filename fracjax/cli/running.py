@@ -1,6 +1,8 @@
 """What every command shares: the device, the compilation cache, progress and error messages."""
 
 import gc
+import io
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated
@@ -22,6 +24,8 @@ def running(device: str | None) -> Iterator[Callable[[str], None]]:
     # Importing and tracing make a great many lasting objects, which the collector would keep
     # going through: that took a fifth of a run.
     gc.set_threshold(1_000_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
         with Console(stderr=True).status("Starting") as status:
             from fracjax.engine.runtime import enable_compilation_cache, on_device

@@ -37,9 +37,11 @@ def mean_and_variance(log_cdf: Curve, log_survival: Curve, theta: Theta) -> tupl
     u = jnp.asarray(np.exp(log_u), dtype).reshape((1,) * (theta[0].ndim - 1) + (-1,))
     root_weight = jnp.sqrt(float(step) * u) * jnp.exp(-u / 2)
     x = _invert(log_cdf, log_survival, theta, log1mexp(-u), -u)
+    # The last node, and any whose successor lies beyond the search.
+    last = (u == u.max()) | jnp.roll(x > _largest(dtype) / 2, -1, axis=-1)
 
     def total(terms: Array) -> Array:
-        ended = jnp.abs(terms[..., -1]) < 1e-7 * jnp.abs(terms).sum(-1)
+        ended = jnp.where(last, jnp.abs(terms), 0.0).max(-1) < 1e-7 * jnp.abs(terms).sum(-1)
         return jnp.where(ended, terms.sum(-1), jnp.inf)
 
     mean = total(x * root_weight**2)
@@ -63,6 +65,11 @@ def _invert(log_cdf: Curve, log_survival: Curve, theta: Theta, log_f: Array, log
     return jax.lax.custom_root(excess, guess, _bisect, solve_linear)
 
 
+def _largest(dtype: jnp.dtype) -> float:
+    """Return the longest length that is searched. Formulas overflow on the very largest floats."""
+    return float(jnp.finfo(dtype).max) ** 0.9
+
+
 def _bisect(excess: Callable[[Array], Array], like: Array) -> Array:
     """Return the root of an increasing function to the last bit, whatever its sign and size.
 
@@ -71,12 +78,10 @@ def _bisect(excess: Callable[[Array], Array], like: Array) -> Array:
     bits = jnp.finfo(like.dtype).bits
     integer = jnp.dtype(f"int{bits}")
     sign = jnp.where(excess(jnp.zeros_like(like)) > 0, -1.0, 1.0).astype(like.dtype)
-    # Formulas overflow on the very largest floats; no length comes near this cap.
-    largest = float(jnp.finfo(like.dtype).max) ** 0.9
 
     def settle(found: Array, bit: Array) -> tuple[Array, None]:
         size = jax.lax.bitcast_convert_type(found | bit, like.dtype)
-        short = (size < largest) & (sign * excess(sign * size) < 0)
+        short = (size < _largest(like.dtype)) & (sign * excess(sign * size) < 0)
         return jnp.where(short, found | bit, found), None
 
     highest_first = jnp.asarray(1 << np.arange(bits - 2, -1, -1), integer)

@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.custom_derivatives import SymbolicZero
+from numpy.typing import ArrayLike
 
 Jet = tuple[Array, Sequence[Array], Sequence[Sequence[Array]]]
 
@@ -56,7 +57,7 @@ def from_jet(jet: Callable[..., Jet]) -> Callable[..., Array]:
     return wraps(jet)(lambda *args: value(*args))
 
 
-def polynomial(coefficients: Sequence[float], x: Array) -> Array:
+def polynomial(coefficients: ArrayLike, x: Array) -> Array:
     """Evaluate a polynomial whose coefficients start with the constant."""
     *rest, total = np.asarray(coefficients, x.dtype)
     for coefficient in reversed(rest):

@@ -11,6 +11,7 @@ from fracjax.engine.likelihood import Expansion, pair_columns
 from fracjax.engine.newton import Climb, assess
 
 _MAX_STEPS = 200
+_TOLERANCE = 1e-6
 _DIFFERENCE = 1e-5
 
 
@@ -18,7 +19,7 @@ def climb(expand: Callable[[Array], Expansion], start: Array, logarithmic: Array
     """Maximise from one start, then judge the result as a Newton fit is judged."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "JAXopt is no longer maintained")
-        from jaxopt import LBFGS
+        from jaxopt import LBFGS, OptStep
 
     # L-BFGS needs coordinates of about unit curvature, whatever the unit of length.
     first = expand(start)
@@ -28,8 +29,13 @@ def climb(expand: Callable[[Array], Expansion], start: Array, logarithmic: Array
         at = expand(start + scale * offset)
         return (first.value - at.value) / at.weight, -scale * at.gradient / at.weight
 
-    solver = LBFGS(loss, value_and_grad=True, maxiter=_MAX_STEPS, tol=1e-7, implicit_diff=False)
-    offset, state = solver.run(jnp.zeros_like(start))
+    # Every call of the loss is compiled anew. This line search and this loop make the fewest.
+    solver = LBFGS(loss, value_and_grad=True, linesearch="backtracking")
+    offset, state = jax.lax.while_loop(
+        lambda step: (step.state.error > _TOLERANCE) & (step.state.iter_num < _MAX_STEPS),
+        lambda step: solver.update(*step),
+        OptStep(jnp.zeros_like(start), solver.init_state(jnp.zeros_like(start))),
+    )
 
     # A line search on values stalls at the square root of their rounding error. Short steps on
     # the differenced gradient, which the errors need anyway, close that gap.

@@ -19,6 +19,8 @@ from fracjax.engine.rows import BATCH_AXES, LANES, Batch, Rows
 from fracjax.engine.starts import starts
 from fracjax.errors import InputError, unknown
 
+_TIE = 1e-8
+
 
 class _End(NamedTuple):
     """Where one start ended, on the host."""
@@ -27,6 +29,10 @@ class _End(NamedTuple):
     value: float
     free: list[float]
     sums: list[float]
+
+    def merit(self) -> float:
+        """Rank ends by height. A maximum wins ties, but not against a point clearly above it."""
+        return self.value + _TIE * (1 + abs(self.value)) if self.converged else self.value
 
 
 def maximise(model: Model, batch: Batch, held: Floats, solver: str = "newton") -> list[Optimum]:
@@ -47,7 +53,7 @@ def maximise(model: Model, batch: Batch, held: Floats, solver: str = "newton") -
             ) from error
         return [
             Optimum(model, model.constrain(end.free, values, np), end.sums, end.converged)
-            for end, values in zip(map(max, ends), held.tolist(), strict=True)
+            for end, values in zip(map(_best, ends), held.tolist(), strict=True)
         ]
 
 
@@ -61,7 +67,7 @@ def _search_by_newton(model: Model, batch: Batch, held: Floats, start: Floats) -
     rough = _read(model, _newton(model, batch.sketched, held, start))
     if batch.sketches_are_whole:
         return rough
-    tops = [max(lanes) for lanes in rough]
+    tops = list(map(_best, rough))
     ends = finish([top.free if top.converged else s[0] for top, s in zip(tops, start, strict=True)])
     if all(map(_settled, rough, ends)):
         return [[end] for end in ends]
@@ -72,10 +78,15 @@ def _search_by_newton(model: Model, batch: Batch, held: Floats, start: Floats) -
     return [list(lanes) for lanes in zip(ends, *others, strict=True)]
 
 
+def _best(ends: list[_End]) -> _End:
+    return max(ends, key=_End.merit)
+
+
 def _settled(rough: list[_End], end: _End) -> bool:
     """Return whether the sketch has no hill, or has one and the whole sample has it too."""
-    hills = [lane.value for lane in rough if lane.converged]
-    return not hills or (end.converged and max(hills) - min(hills) < 1e-6 * (1 + abs(hills[0])))
+    hills = [lane for lane in rough if lane.converged]
+    top = _best(rough)
+    return not hills or (end.converged and all(hill.merit() >= top.value for hill in hills))
 
 
 def _search_by_lbfgs(model: Model, batch: Batch, held: Floats, start: Floats) -> list[list[_End]]:
@@ -117,7 +128,7 @@ def _for_each_sample(solve: Callable[..., Climb], rows: Rows, held: Array, start
 
 
 def _read(model: Model, table: Array) -> list[list[_End]]:
-    """Return each sample's ends. The greatest is the highest maximum, or else the highest point."""
+    """Return each sample's ends."""
     split = 1 + len(model.solved)
     return [
         [_End(bool(row[0]), row[split], row[1:split], row[split:]) for row in lanes]

@@ -17,7 +17,7 @@ from fracjax.engine.likelihood import Expansion, pair_columns, sum_count
 MAX_STEPS = 100
 _STEP_TOLERANCE = 1e-6  # The last step is still taken, which leaves an error of its square.
 _LONGEST_LOG_STEP = 2.0
-_SMALLEST_PIVOT = 1e-13
+_SMALLEST_PIVOT = 1e-10  # Of its diagonal entry. A flatter ridge has bumps from rounding alone.
 
 
 class Climb(NamedTuple):
@@ -53,7 +53,7 @@ def climb(expand: Callable[[Array], Expansion], starts: Array, logarithmic: Arra
     first = Climb(
         starts, unseen, np.zeros(starts.shape), np.zeros(lanes, bool), np.zeros(lanes, int)
     )
-    end, _ = jax.lax.while_loop(lambda state: state[1].any(), advance, (first, np.ones(lanes)))
+    end, _ = jax.lax.while_loop(lambda state: state[1].any(), advance, (first, jnp.ones(lanes)))
     return end
 
 
@@ -67,7 +67,7 @@ def _judge(
         running = damping > 0
         here = here._replace(steps=here.steps + running)
         there = assess(trial, at, here.steps, logarithmic)
-        rounding = 1e-12 * (jnp.abs(here.at.value) + here.at.weight)
+        rounding = 1e-10 * (jnp.abs(here.at.value) + here.at.weight)
         better = running & (at.value >= here.at.value - rounding) & jnp.isfinite(there.step).all()
         kept = jax.tree.map(lambda new, old: jnp.where(better, new, old), there, here)
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import charset_normalizer
 import numpy as np
@@ -19,11 +20,19 @@ MAX_BYTES = 1_000_000_000
 _HEADER_WITHIN = 50  # Lines.
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _SPARE_COLUMNS = 8
+_SUMMARY = re.compile(r"\s*(grand )?(totals?|sum|mean|average|median)[:\s]*", re.IGNORECASE)
+_SUMMARY_WITHIN = 10  # Rows from the end.
 
 YES_NO = {
     **dict.fromkeys(("true", "yes", "y", "t", "wahr", "vrai", "vero", "verdadero"), 1.0),
     **dict.fromkeys(("false", "no", "n", "f", "falsch", "faux", "falso"), 0.0),
 }
+
+
+class _Header(NamedTuple):
+    row: int
+    separator: str
+    names: list[str]
 
 
 @dataclass(frozen=True)
@@ -90,7 +99,7 @@ def read_table(
         raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
     path = Path(path).expanduser()
     text = io.StringIO(_text(path), newline=None)
-    row, separator, header = _find_header(text, is_key, path.name, wanted)
+    row, separator, header = _find_header(text, is_key, f"{path.name} has no {wanted}")
     try:
         cells = pd.read_csv(
             text,
@@ -125,40 +134,38 @@ def _text(path: Path) -> str:
     return str(match)
 
 
-def _find_header(
-    text: io.StringIO, is_key: Callable[[str], bool], source: str, wanted: str
-) -> tuple[int, str, list[str]]:
-    """Return the header's row, separator and names, and leave `text` at its start."""
-    lines = [(text.tell(), text.readline()[:10_000]) for _ in range(_HEADER_WITHIN)]
-    found = []
-    for row, (offset, line) in enumerate(lines, start=1):
-        separator = next(
-            (
-                s
-                for s in _SEPARATORS
-                if s in line.strip(" \n") and any(map(is_key, _split(line, s)))
-            ),
-            None,
-        )
-        if is_key(line.strip().strip('"')) and separator in (None, " "):
-            separator = "\t"  # One column: neither a comma nor a space splits its cells.
-        if separator is not None:
-            found.append((row, offset, separator, _split(line, separator)))
+def _find_header(text: io.StringIO, is_key: Callable[[str], bool], missing: str) -> _Header:
+    """Return the header, and leave `text` at its start. `missing` is the error for none."""
+    offsets, lines = zip(
+        *((text.tell(), text.readline()[:10_000]) for _ in range(_HEADER_WITHIN)), strict=True
+    )
+    found = [
+        _Header(row, separator, _split(line, separator))
+        for row, line in enumerate(lines, start=1)
+        if (separator := _separator(line, is_key))
+    ]
     if not found:
-        first = next((line.strip() for _, line in lines if line.strip(" \n\t;,")), "")
-        raise InputError(
-            f"{source} has no {wanted}. Its first line is {first[:100]!r}. Add or rename the header."
-        )
-    # A title can mention the key too, but the header is what has a number under it.
-    for row, offset, separator, names in found:
-        key = next(i for i, name in enumerate(names) if is_key(name))
-        below = (_split(line, separator)[key : key + 1] for _, line in lines[row:])
-        if re.fullmatch(r"[-+'\d.,eE\s]+", next((c[0] for c in below if c and c[0]), "")):
-            break
-    else:
-        row, offset, separator, names = found[-1]
-    text.seek(offset)
-    return row, separator, names
+        first = next((line.strip() for line in lines if line.strip(" \n\t;,")), "")
+        raise InputError(f"{missing}. Its first line is {first[:100]!r}. Add or rename the header.")
+
+    def has_number_below(header: _Header) -> bool:
+        key = next(i for i, name in enumerate(header.names) if is_key(name))
+        cells = ("".join(_split(x, header.separator)[key : key + 1]) for x in lines[header.row :])
+        return bool(re.fullmatch(r"[-+'\d.,eE\s]+", next(filter(None, cells), "")))
+
+    # A title can mention the key too.
+    header = next(filter(has_number_below, found), found[-1])
+    text.seek(offsets[header.row - 1])
+    return header
+
+
+def _separator(line: str, is_key: Callable[[str], bool]) -> str | None:
+    """Return the separator that makes a line into a header, if one does."""
+    used = (separator for separator in _SEPARATORS if separator in line.strip(" \n"))
+    found = next((s for s in used if any(map(is_key, _split(line, s)))), None)
+    if found in (None, " ") and is_key(line.strip().strip('"')):
+        return "\t"  # One column: neither a comma nor a space splits its cells.
+    return found
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -181,6 +188,12 @@ def _data_rows(cells: pd.DataFrame, header: list[str], source: str) -> pd.DataFr
     data = filled.any(axis=1) & (values[:, :width] != values[0, :width]).any(axis=1)
     if not data.any():
         raise InputError(f"{source} has a header but no rows. Add the measurements under it.")
+    for row in np.flatnonzero(data)[-_SUMMARY_WITHIN:]:
+        for label in filter(_SUMMARY.fullmatch, values[row]):
+            raise InputError(
+                f"In {source}, row {cells.index[row]} is labelled {label!r}, so it is no "
+                "measurement. Delete it."
+            )
     named = [i for i, name in enumerate(header) if name]
     return cells.loc[data, named].set_axis([header[i] for i in named], axis=1)
 

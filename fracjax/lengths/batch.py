@@ -61,7 +61,8 @@ class Fits(Printable):
         return pd.DataFrame(rows, index=list(self.outcomes), columns=columns)
 
     def blocks(self) -> Iterator[Block]:
-        yield f"{self.family.name}, fitted to {counted(len(self), 'sample')}; {self.n_failed} failed."
+        samples = counted(len(self), "sample")
+        yield f"{self.family.name}, fitted to {samples}; {self.n_failed} failed."
         yield self.table.drop(columns="status").head(20)
         if len(self) > 20:
             yield "The other rows are in .table."

@@ -24,13 +24,13 @@ def check_sample(family: Family, fixed: Mapping[str, float], rows: Observations)
         )
     shortest = complete.min()
     longest = max(complete.max(), censored.max(initial=0.0))
-    if family.threshold in fixed and shortest < (low := fixed[family.threshold]):
+    if family.threshold and shortest < (low := fixed.get(family.threshold, 0.0)):
         raise InputError(
             f"{family.threshold} = {low:g} lies above {counted((complete < low).sum(), 'length')}, "
             f"the shortest being {shortest:g}. Lower it, or fit the tail alone: "
             f"sample[sample.length >= {low:g}]."
         )
-    if family.ceiling in fixed:
+    if family.ceiling:
         high = fixed[family.ceiling]
         if longest > high or (censored >= high).any():
             raise InputError(
@@ -58,7 +58,7 @@ def check_optimum(family: Family, optimum: Optimum) -> None:
         )
     raise _no_maximum(
         family,
-        f"no start converged, and the best had drifted to {where}. These lengths favour a "
+        f"it was still rising, or level, when the search reached {where}. These lengths favour a "
         "limit of the family, or are too few for its parameters. Try another family.",
     )
 

@@ -46,8 +46,9 @@ class MeanCheck(Printable):
         yield f"Model-free mean (2 x total length / visible tips): {model_free}."
         if not math.isnan(self.survival):
             yield (
-                f"Mean by the survival method of Benedetti et al.: {number(self.survival, self.unit)}"
-                ". It runs high, because an outcrop catches long traces more often."
+                "Mean by the survival method of Benedetti et al.: "
+                f"{number(self.survival, self.unit)}. It runs high when traces are censored, "
+                "because an outcrop catches long ones more often."
             )
         if self.differs:
             yield (
@@ -57,7 +58,7 @@ class MeanCheck(Printable):
 
 
 def check_mean(result: Fit, solver: str) -> MeanCheck:
-    """Check a fit by ``tips``. The two means come from the same traces, and the test allows for it."""
+    """Check a fit by ``tips``. The test allows for both means coming from the same traces."""
     sample = result.sample
     assert sample.censored_ends is not None
     tips, model_free = 2 - sample.censored_ends, sample.model_free_mean
@@ -65,7 +66,7 @@ def check_mean(result: Fit, solver: str) -> MeanCheck:
 
     z = math.inf
     if math.isfinite(result.mean):
-        spread = np.sqrt(sample.weights @ (result.mean_influence() - influence) ** 2)
+        spread = math.sqrt(sample.weights @ (result.mean_influence() - influence) ** 2)
         # Without censoring, several families match the sample's mean exactly, up to rounding.
         z = float((result.mean - model_free) / max(spread, 1e-6 * model_free))
     try:

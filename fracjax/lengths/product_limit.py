@@ -76,7 +76,7 @@ class KaplanMeier(Printable):
         return pd.DataFrame({"length": self.length, **columns, "lower": lower, "upper": upper})
 
     def blocks(self) -> Iterator[Block]:
-        yield f"Kaplan-Meier by the {self.method} method, up to {number(self.longest)}, with 95 % limits."
+        yield f"Kaplan-Meier ({self.method}), known up to {number(self.longest)}, with 95 % limits."
         table = self.to_frame()
         yield table[table.length.isin(self.quantile([0.1, 0.25, 0.5, 0.75, 0.9, 0.95]))]
 
@@ -100,10 +100,10 @@ def kaplan_meier(sample: Sample, method: str | None = None) -> KaplanMeier:
 def product_limit(rows: Observations, method: str) -> KaplanMeier:
     """Return the Kaplan-Meier estimate. At a tie, complete lengths come before censored ones."""
     length, step = np.unique(rows.complete.length, return_inverse=True)
-    ended = np.bincount(step, rows.complete.weight, length.size)
+    ended = np.bincount(step, rows.complete.weight, length.size).astype(float)
     # A censored row leaves after the last step that is no longer than it.
     last_step = np.searchsorted(length, rows.censored.length, side="right")
-    left = np.bincount(last_step, rows.censored.weight, length.size + 1)[1:]
+    left = np.bincount(last_step, rows.censored.weight, length.size + 1)[1:].astype(float)
     ended_later, left_later = _after(ended), _after(left)
     remaining = ended_later + left_later + left
     at_risk = remaining + ended

@@ -132,7 +132,7 @@ def compare(
 
     # The families with most parameters take longest, so they start first.
     names = sorted(candidates, key=lambda name: -len(candidates[name].family.parameters))
-    outcomes = dict(zip(names, concurrently(attempt, map(candidates.get, names)), strict=True))
+    outcomes = dict(zip(names, concurrently(attempt, [candidates[n] for n in names]), strict=True))
     scored = {name: x for name in candidates if isinstance(x := outcomes[name], tuple)}
     failures = {name: x for name in candidates if isinstance(x := outcomes[name], Exception)}
     if not scored:

@@ -59,7 +59,8 @@ def compare_methods(
     {'tips': 3.0, 'survival': 4.0, 'ignore': 3.0, 'drop': 2.0}
     """
     estimate = kaplan_meier(sample)
-    fits, rows, failures = {}, {}, []
+    fits, failures = {}, []
+    rows: dict[str, dict[str, float | str]] = {}
     for method in methods.METHODS:
         if method == "tips" and sample.censored_ends is None:
             continue

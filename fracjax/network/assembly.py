@@ -66,7 +66,9 @@ def _open_audit(layers: Sequence[Layer], sets: pd.Series) -> Audit:
 
 
 def _without_broken_rows(layer: Layer) -> Layer:
-    return replace(layer, geometry=np.where(traces.usable(layer.geometry), layer.geometry, None))
+    geometry = layer.geometry.copy()
+    geometry[~traces.usable(geometry)] = None
+    return replace(layer, geometry=geometry)
 
 
 def _checked(boundary: Layer, audit: Audit) -> Layer:

@@ -77,7 +77,7 @@ def _stretches(
 ) -> tuple[Points, Points, Indices, Mask]:
     """Cut traces at their vertices and wherever they meet the outline.
 
-    Return each stretch's start, end and trace, and whether it starts at one of the trace's vertices.
+    Return each stretch's start, end and trace, and whether it starts at a vertex.
     """
     start, end, trace = segments(traces)
     edge_start, edge_end, _ = segments(shapely.get_parts(outline))

@@ -33,7 +33,7 @@ class Audit:
     """
 
     rows: pd.DataFrame
-    entries: list[tuple[Any, Any, Any, str, str]] = field(default_factory=list)
+    entries: list[tuple[Any, ...]] = field(default_factory=list)
 
     def add(self, rows: ArrayLike, action: str, reason: Any) -> None:
         """Record input traces by their position, with one reason for all or one for each."""

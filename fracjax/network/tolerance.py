@@ -1,8 +1,9 @@
 """How near the boundary an end must be to lie on it, when the user does not say."""
 
+from typing import Any
+
 import numpy as np
 import shapely
-from pyproj import CRS
 
 from fracjax.network.layers import Geometries, Layer
 from fracjax.network.lines import Points, segments, simple_parts
@@ -14,7 +15,7 @@ _ENOUGH_VERTICES = 50
 
 
 def default_tolerance(
-    traces: Geometries, outline: Geometries, sources: list[Layer], crs: CRS | None
+    traces: Geometries, outline: Geometries, sources: list[Layer], crs: Any
 ) -> float:
     """Return 1/10,000 of the typical length, or more if saving or reprojecting moved the ends.
 
@@ -30,7 +31,7 @@ def default_tolerance(
     return float(max([_SHARE * typical, *(d for d in moved if d < _LARGEST_SHARE * typical)]))
 
 
-def _rounding(layer: Layer, crs: CRS | None) -> float:
+def _rounding(layer: Layer, crs: Any) -> float:
     """Return how far rounding to a number of decimals can have moved an end from an edge."""
     xy = shapely.get_coordinates(layer.geometry)
     if len(xy) < _ENOUGH_VERTICES:
@@ -46,7 +47,7 @@ def _rounding(layer: Layer, crs: CRS | None) -> float:
     return 0.0
 
 
-def _bending(sources: list[Layer], crs: CRS | None) -> float:
+def _bending(sources: list[Layer], crs: Any) -> float:
     """Return twice the most that a straight edge of the boundary bows in another layer's CRS."""
     parts, _ = simple_parts(sources[-1].geometry)
     rings = np.concatenate([shapely.get_rings(parts), parts[shapely.get_dimensions(parts) == 1]])
@@ -60,5 +61,5 @@ def _bending(sources: list[Layer], crs: CRS | None) -> float:
     return 2 * bow
 
 
-def _into(points: Points, source: CRS | None, target: CRS | None) -> Points:
+def _into(points: Points, source: Any, target: Any) -> Points:
     return points if source is None or source == target else transform(points, source, target)

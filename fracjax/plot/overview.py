@@ -1,5 +1,7 @@
 """The four-panel summary of one fit, after Benedetti et al."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -71,12 +73,12 @@ def _draw_statistics(ax: Axes, fit: Fit, estimate: KaplanMeier) -> None:
     ]
     if np.isfinite(sample.model_free_mean):
         rows.insert(1, ("Model-free mean", number(sample.model_free_mean), ""))
-    look = {"transform": ax.transAxes, "va": "top", "parse_math": False}
+    look: dict[str, Any] = {"transform": ax.transAxes, "va": "top", "parse_math": False}
     for left, column in zip((0.0, 0.42, 0.64), zip(*rows, strict=True), strict=True):
         for row, cell in enumerate(column):
             ax.text(left, 0.84 - 0.075 * row, cell, weight="normal" if row else "bold", **look)
     censored = f"{counted(sample.count, 'trace')}, {100 * sample.censored_fraction:.1f} % censored"
     ax.text(0, 1, f"{fit.name}, by the {fit.method} method\n{censored}", **look)
-    note = "* Of the lengths as seen. The data's percentiles are Kaplan-Meier's.\n± is one standard error."
+    note = "* Of the lengths as seen; percentiles are Kaplan-Meier's.\n± is one standard error."
     ax.text(0, 0.81 - 0.075 * len(rows), note, fontsize="small", **look)
     ax.set_axis_off()

@@ -28,7 +28,7 @@ def survival_diagram(sample: Sample, *, ax: Axes | None = None) -> Axes:
         ax.hlines(rank[~cut], 0, length[~cut], style.BLUE, lw=width, label="complete"),
         ax.hlines(rank[cut], 0, length[cut], style.VERMILION, lw=width, label="censored"),
         ax.hlines(
-            rank[cut], length[cut], runs_to, style.VERMILION, ":", "runs on unseen", lw=width
+            rank[cut], length[cut], runs_to, style.VERMILION, ":", label="runs on unseen", lw=width
         ),
     ]
     shown = f" ({rank.size} of {len(sample):,} shown)" if rank.size < len(sample) else ""
@@ -52,9 +52,9 @@ def draw_estimate(ax: Axes, estimate: "KaplanMeier", *, cumulative: bool = False
         [[0.0], estimate.length[style.drawn(estimate.length.size)], [estimate.longest]]
     )
     curves = np.array([estimate.sf(x), *estimate.interval(x)])
-    middle, *limits = 1 - curves if cumulative else curves
+    middle, low, high = 1 - curves if cumulative else curves
     line = ax.step(x, middle, where="post", color=style.INK, lw=0.9, zorder=4, label="Kaplan-Meier")
     return [
         *line,
-        ax.fill_between(x, *limits, step="post", color=style.BAND, lw=0, label="95 % band"),
+        ax.fill_between(x, low, high, step="post", color=style.BAND, lw=0, label="95 % band"),
     ]

@@ -28,7 +28,7 @@ class Demo(Printable):
         ranking = self.analysis.rankings[_SET]
         place = ranking.table.index.get_loc(FAMILY.name) + 1
         yield "\n== The truth =="
-        yield f"The lengths were drawn from a {FAMILY.name}, which ranks {place} of {len(ranking.table)}."
+        yield f"The true law is {FAMILY.name}, which ranks {place} of {len(ranking.table)}."
         fit, mean = ranking[FAMILY.name], host.moments(FAMILY, list(PARAMS.values()))[0]
         yield pd.DataFrame(
             {

@@ -51,7 +51,7 @@ class LengthAnalysis(Printable):
     def save(
         self, folder: str | os.PathLike[str], *, figures: bool = True, inputs: Iterable[Path] = ()
     ) -> None:
-        """Write the tables, figures and flagged traces, all at once. `inputs` are never replaced."""
+        """Write the tables, figures and flagged traces. Files among `inputs` are never replaced."""
         with staged(folder, inputs) as scratch:
             length_tables.write(self, scratch)
             if figures:

@@ -20,9 +20,8 @@ def demo_boundary() -> Any:
     angle = np.linspace(0, 2 * np.pi, 180, endpoint=False)
     radius = 18 + 4.5 * np.sin(3 * angle) + 2 * np.cos(5 * angle + 1)
     outline = np.column_stack([1.25 * radius * np.cos(angle), radius * np.sin(angle)])
-    return shapely.Polygon(_CENTRE + outline).difference(
-        shapely.Point(_CENTRE + (4, 2)).buffer(3.5)
-    )
+    soil = shapely.Point(_CENTRE + np.array([4, 2])).buffer(3.5)
+    return shapely.Polygon(_CENTRE + outline).difference(soil)
 
 
 def demo_outcrop(seed: int = 0) -> tuple[gpd.GeoDataFrame, gpd.GeoDataFrame]:

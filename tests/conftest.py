@@ -1,0 +1,48 @@
+import json
+from pathlib import Path
+
+import jax
+import matplotlib
+import numpy as np
+import pytest
+
+import fracjax as fj
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+matplotlib.use("Agg")
+jax.config.update("jax_num_cpu_devices", 2)
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        pytest.skip("the real outcrops, in ../shared/data, are absent")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def reference(data):
+    return json.loads((data / "reference.json").read_text())
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64(True):
+        yield
+
+
+@pytest.fixture(scope="session")
+def draw():
+    """Return a function that draws lognormal lengths under independent censoring."""
+
+    def draw(size, seed=0, *, limit=12.0, with_ends=False):
+        rng = np.random.default_rng(seed)
+        length, cut = rng.lognormal(1.0, 0.8, size), rng.exponential(limit, size)
+        if with_ends:
+            ends = (cut < length) * rng.choice([1, 2], size, p=[0.85, 0.15])
+            return fj.Sample(np.minimum(length, cut), censored_ends=ends, unit="m")
+        return fj.Sample(np.minimum(length, cut), cut < length)
+
+    return draw

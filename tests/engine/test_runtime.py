@@ -1,0 +1,41 @@
+import os
+import stat
+import subprocess
+import sys
+
+import pytest
+
+import fracjax as fj
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+
+PROGRAM = """
+import sys, jax, fracjax as fj
+events = []
+jax.monitoring.register_event_listener(lambda event, **_: events.append(event.split("/")[-1]))
+fj.enable_compilation_cache(sys.argv[1])
+if sys.argv[2] == "later":
+    fj.distributions.exponential.formulas = fj.distributions.exponential.formulas._replace(
+        log_density=None  # Tracing would now fail.
+    )
+print(fj.fit(fj.Sample([1, 2, 6]), "exponential").theta[0], events.count("cache_misses"))
+"""
+
+
+@posix_only
+def test_a_later_process_neither_traces_nor_compiles(tmp_path):
+    folder = tmp_path / "cache"
+    first, later = (
+        subprocess.check_output([sys.executable, "-c", PROGRAM, folder, run]).split()
+        for run in ("first", "later")
+    )
+    assert float(first[0]) == float(later[0]) == pytest.approx(3)
+    assert (int(first[1]), int(later[1])) == (1, 0)
+    assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+
+
+@posix_only
+def test_a_folder_that_others_can_write_to_is_refused(tmp_path):
+    tmp_path.chmod(0o777)
+    with pytest.raises(fj.InputError, match="Other users can write"):
+        fj.enable_compilation_cache(tmp_path)

@@ -1,0 +1,112 @@
+import pytest
+
+import fracjax as fj
+
+CLEAN = "length,censored\n1.5,0\n1250,1\n0.25,0\n"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, encoding="utf-8"):
+        path = tmp_path / "table.csv"
+        path.write_bytes(text.encode(encoding))
+        return path
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "   "),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", ",,\n"),
+        "length;censored\n1,5;0\n1.250,0;1\n0,25;0\n",
+        "sep=;\nlength;censored\n1,5;0\n1 250;1\n0,25;0\n",
+        'length,censored\n"1,5",0\n1250,1\n"0,25",0\n',
+        'length,censored\n1.5,0\n"1,250.00",1\n2.5E-01,0\n',
+        "Trace length, by Ada\n\n,\n" + CLEAN + ",\n\n  \n",
+        "Length\n" + CLEAN,
+        "length,censored\n1.5,0\n\nlength,censored\n1250,1\n0.25,0",
+        ",Length (m), CENSORED \n0,1.5,No\n1,1250,YES\n2,0.25,no\n",
+        "note\tTrace_length_m\tcensored?\n\t1.5\tFALSE\nx\t1250\tTRUE\n\t0.25\tFALSE\n",
+        "\tlength\tcensored\n\t1.5\t0.0\n\t1250\t1.0\n\t0.25\t0.0\n",
+        'note,length,censored\n"two\nlines",1.5,complete\n,1250,censored\n5" core,0.25,complete\n',
+        "length,event\n1.5,1\n1250,0\n0.25,1\n",
+        "length,Observed\n1.5,yes\n1250,no\n0.25,yes\n",
+        "length,censored_ends\n1.5,0\n1250,2\n0.25,0\n",
+    ],
+)
+def test_files_as_users_save_them(text, saved):
+    sample = fj.read_lengths(saved(text))
+    assert sample.length.tolist() == [1.5, 1250, 0.25]
+    assert sample.censored.tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("extra", ["", "\n"])
+def test_encodings(encoding, extra, saved):
+    sets = fj.read_length_sets(saved("set;length (µm)\nHäst;1\nété;2\nHäst;3\n" + extra, encoding))
+    assert {name: s.length.tolist() for name, s in sets.items()} == {"Häst": [1, 3], "été": [2]}
+    assert sets["été"].unit == "µm"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("title\n\nlength,censored\n1,0\n\n0,1\n", "row 6, length is 0"),
+        ("length,censored\n1,0\n,1\n", "row 3, length is missing"),
+        ("length,censored\n1,0\nn/a,1\n", "row 3, length is 'n/a'"),
+        ("length,censored\n1,0\n2,\n", "row 3, censored is ''"),
+        ("length,censored\n1,1\n2,2\n", "row 3, censored is '2'"),
+        ("length,event\n1,1\n2,2\n", "Use 1 for complete"),
+        ("length,censored,event\n1,0,1\n2,1,1\n", "row 3, event contradicts"),
+        ("length,censored\n1,5,0\n", "row 2 has more cells"),
+        ("length;censored\n1.5;0\n2.5;0\n2,5;1\n", "row 4, length is '2,5'"),
+        ("length\tcensored\n950\t0\n1,250\t1\n", "decimals or thousands"),
+        ("length;censored\n950;0\n1.250;1\n", "decimals or thousands"),
+        ("id,length,censored\na,1,0\nb,2,1\nTotal,3,1\n", "row 4 is labelled 'Total'"),
+        ("length,status\n1,1\n2,2\n", "'status' may hold"),
+        ("length,cut\n1,no\n2,yes\n", "'cut' may hold"),
+        ("length (m),length (ft)\n1,3\n", "several length columns"),
+        ('length,censored\n"1,0\n2,1\n', "stray quote"),
+        ("size,censored\n1,0\n", "no column named 'length'"),
+        ("1.5\n2.5\n", "no column named 'length'"),
+        ("length,censored\n", "no rows"),
+        ("", "no column named"),
+        ("PK\x03\x04\0\0\0", "not a text table"),
+    ],
+)
+def test_bad_tables_name_the_cause_and_the_row(text, message, saved):
+    with pytest.raises(fj.InputError, match=message):
+        fj.read_lengths(saved(text))
+
+
+def test_options_settle_what_is_ambiguous(saved):
+    path = saved("L\tcut\n950\t0\n1,250\t1\n")
+    sample = fj.read_lengths(path, length_column="l", censored_column="cut", decimal=",")
+    assert (sample.length.tolist(), sample.censored.tolist()) == ([950, 1.25], [False, True])
+    sample = fj.read_lengths(path, length_column="L", censored_column="none", decimal=".")
+    assert (sample.length.tolist(), sample.censored.any()) == ([950, 1250], False)
+
+
+def test_an_event_column_is_never_read_as_censored_even_when_named(saved):
+    sample = fj.read_lengths(saved("length,event\n1,1\n2,0\n"), censored_column="event")
+    assert sample.censored.tolist() == [False, True]
+
+
+def test_one_column_is_complete_and_says_so(saved):
+    sample = fj.read_lengths(saved("Length (cm)\n1,5\n2\n"))
+    assert (sample.length.tolist(), sample.unit) == ([1.5, 2], "cm")
+    assert "taken as complete" in repr(sample)
+
+
+def test_a_sample_survives_a_round_trip(draw, tmp_path):
+    drawn = draw(200, with_ends=True)
+    sample = fj.Sample(drawn.length, censored_ends=drawn.censored_ends, weights=range(200))
+    sample.to_frame().to_csv(tmp_path / "sample.csv")
+    assert fj.read_lengths(tmp_path / "sample.csv").to_frame().equals(sample.to_frame())
