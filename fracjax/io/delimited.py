@@ -69,12 +69,17 @@ class Table:
             )
 
         usual = self.decimal or ("," if self.separator == ";" else ".")
-        readings = {mark: _read_numbers(text, mark) for mark in self.decimal or ".,"}
+        # The first cells usually rule one mark out, which spares reading the rest with it.
+        marks = self.decimal or ".,"
+        suited = [
+            mark for mark in marks if not np.isnan(_read_numbers(text.head(1000), mark)).any()
+        ]
+        readings = {mark: _read_numbers(text, mark) for mark in suited or marks}
         failures = {mark: np.isnan(values) for mark, values in readings.items()}
         best = min(readings, key=lambda mark: (failures[mark].sum(), mark != usual))
         if failures[best].any():
             raise refuse(failures[best], "which is not a number like the others. Correct it.")
-        if self.decimal or any(failed.any() for failed in failures.values()):
+        if len(readings) == 1 or any(failed.any() for failed in failures.values()):
             return readings[best]
 
         # Both marks suit, so any mark has three digits after it: 1.250, or 1,250.

@@ -26,6 +26,7 @@ def trace_map(network: "Network", *, ax: Axes | None = None) -> Axes:
         return ax.plot(*np.insert(xy, np.flatnonzero(np.diff(owner)) + 1, np.nan, axis=0).T, **look)
 
     outline = network.boundary.boundary
+    shapely.prepare(outline)
     handles = draw(shapely.get_parts(outline), color="black", linewidth=0.9, label="boundary")
     for i, name in enumerate(network.sets):
         complete = lines[(traces["set"] == name).to_numpy() & ~censored]

@@ -1,4 +1,4 @@
-"""The tables, JSON and GeoPackage of a length analysis. docs/outputs.md describes them."""
+"""The tables, JSON and GeoPackage of a length analysis. docs/commands.md describes them."""
 
 from collections.abc import Mapping
 from dataclasses import asdict

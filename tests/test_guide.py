@@ -1,0 +1,17 @@
+import re
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+
+from fracjax.report.demo import run_demo
+
+
+def test_the_guides_examples_run(tmp_path, monkeypatch):
+    guide = (Path(__file__).parents[1] / "docs" / "guide.md").read_text("utf-8")
+    monkeypatch.chdir(tmp_path)
+    run_demo(Path("fracjax-demo"), seed=0)
+    names = {}
+    exec("".join(re.findall(r"```python\n(.*?)```", guide, re.DOTALL)), names)
+    plt.close("all")
+    assert names["ranking"].best.name == "lognormal"
+    assert names["fj"].fit(names["sample"], names["burr"]).converged
