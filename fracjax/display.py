@@ -37,14 +37,18 @@ def number(value: float, unit: str | None = None) -> str:
 
 
 def with_error(value: float, stderr: float, unit: str | None = None) -> str:
-    """Return `value` with its standard error.
+    """Return `value` with its standard error, both to the error's second digit.
 
-    >>> with_error(4.20145, 0.1234, "m")
-    '4.201 ± 0.12 m'
+    >>> with_error(4.20145, 0.1, "m"), with_error(2.5e-9, 1e-10)
+    ('4.20 ± 0.10 m', '2.500e-09 ± 1.0e-10')
     """
-    if not (math.isfinite(value) and math.isfinite(stderr)):
+    if not (math.isfinite(value) and 0 < stderr < math.inf):
         return number(value, unit)
-    return f"{number(value)} ± {float(f'{stderr:.2g}'):g} {unit or ''}".rstrip()
+    decimals = max(1 - math.floor(math.log10(stderr)), 0)
+    text = f"{value:.{decimals}f} ± {stderr:.{decimals}f}"
+    if decimals > 6 or stderr > 1e6:
+        text = f"{number(value)} ± {stderr:.1e}"
+    return f"{text} {unit}" if unit else text
 
 
 def counted(count: float, noun: str) -> str:

@@ -38,6 +38,9 @@ def lengths(
             exists=True, dir_okay=False, help="A Python file whose own families are ranked too."
         ),
     ] = None,
+    fix: Annotated[
+        list[str] | None, Option(help="Hold a parameter, as in power_law.x_max=100. Repeatable.")
+    ] = None,
     method: Annotated[
         str | None,
         Option(help="tips, survival, ignore or drop. Default: tips if censored ends are known."),
@@ -86,7 +89,9 @@ def lengths(
             )
         show("Fitting models (a first run also compiles them)")
         chosen = _models(models, families)
-        analysis = fj.analyse_lengths(data, chosen, method, order=order, solver=solver)
+        analysis = fj.analyse_lengths(
+            data, chosen, method, order=order, solver=solver, fixed=_fixed(fix or [])
+        )
         show("Writing tables and figures")
         out = out or Path(f"{files[0].stem}_lengths")
         analysis.save(out, figures=figures, inputs=files)
@@ -99,10 +104,25 @@ def _refuse(kind: str, **options: object) -> None:
             raise InputError(f"--{name.replace('_', '-')} applies only to {kind}. Leave it out.")
 
 
+def _fixed(settings: list[str]) -> dict[str, dict[str, float]]:
+    fixed: dict[str, dict[str, float]] = {}
+    for setting in settings:
+        name, _, value = setting.partition("=")
+        try:
+            model, parameter = name.strip().split(".")
+            fixed.setdefault(model, {})[parameter] = float(value)
+        except ValueError:
+            raise InputError(f"--fix takes MODEL.PARAMETER=NUMBER, not {setting!r}.") from None
+    return fixed
+
+
 def _models(names: str | None, file: Path | None) -> list[Any]:
     from fracjax.distributions import DEFAULT_MODELS, Family
 
-    found = runpy.run_path(str(file)).values() if file else []
+    try:
+        found = list(runpy.run_path(str(file)).values()) if file else []
+    except Exception as error:
+        raise InputError(f"{file} fails to run ({type(error).__name__}: {error}).") from error
     own = {family.name: family for family in found if isinstance(family, Family)}
     if file and not own:
         raise InputError(f"{file} defines no family. Assign a fracjax.Family to a name in it.")

@@ -1,6 +1,7 @@
 """The values that a parameter may take, and their map to the whole line, where solvers work."""
 
 import math
+from numbers import Real
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -63,6 +64,7 @@ def as_domain(domain: DomainLike) -> Domain:
         if domain not in _NAMED:
             raise unknown("domain", domain, [*_NAMED, "(low, high)"])
         return _NAMED[domain]
-    if len(domain) != 2 or not domain[0] < domain[1]:
-        raise InputError(f"A domain is a pair (low, high) with low below high, not {domain!r}.")
+    numbers = all(isinstance(end, Real) for end in domain)
+    if len(domain) != 2 or not numbers or not domain[0] < domain[1]:
+        raise InputError(f"A domain is a rising pair of numbers, such as (1, inf), not {domain!r}.")
     return Domain(float(domain[0]), float(domain[1]))

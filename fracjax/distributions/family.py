@@ -1,8 +1,10 @@
 """A family of distributions: two log functions, and all that follows from them."""
 
+import pkgutil
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsIndex
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +15,7 @@ from numpy.typing import NDArray
 
 from fracjax.distributions import numerical
 from fracjax.distributions.domains import DomainLike, as_domain
-from fracjax.errors import InputError
+from fracjax.errors import InputError, unknown
 
 Floats = NDArray[np.float64]
 Theta = tuple[Array, ...]
@@ -68,7 +70,8 @@ class Family:
         zero tells.
     threshold, ceiling
         The parameters, if any, at which the density starts and stops. A fit sets the threshold
-        to the shortest complete length unless it is given. The ceiling must be given.
+        to the shortest complete length unless it is given. The ceiling must be given. The two
+        functions are then called only between them.
 
     Examples
     --------
@@ -107,6 +110,11 @@ class Family:
         self.name = name
         self.parameters = {key: as_domain(domain) for key, domain in parameters.items()}
         self.whole_line, self.threshold, self.ceiling = whole_line, threshold, ceiling
+        for limit in {threshold, ceiling} - {None, *self.parameters}:
+            raise unknown(f"{name} parameter", limit, self.parameters)
+        if threshold or ceiling:
+            log_density = partial(self._between_limits, log_density, -jnp.inf, -jnp.inf)
+            log_survival = partial(self._between_limits, log_survival, 0.0, -jnp.inf)
         self.formulas = Formulas(
             log_density,
             log_survival,
@@ -121,6 +129,14 @@ class Family:
 
     def __repr__(self) -> str:
         return f"Family {self.name}({', '.join(self.parameters)})"
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """Pickle a built-in family by its name, so that results can cross between processes."""
+        package = "fracjax.distributions"
+        for name, value in vars(sys.modules[package]).items():
+            if value is self:
+                return pkgutil.resolve_name, (f"{package}:{name}",)
+        return super().__reduce_ex__(protocol)
 
     def theta(self, params: Params) -> Theta:
         """Return parameters, given by name or in order, as a tuple of floating-point arrays."""
@@ -187,6 +203,15 @@ class Family:
 
         with jax.enable_x64(True):
             return scipy_twin(self, [float(value) for value in self.theta(params)])
+
+    def _between_limits(
+        self, curve: Curve, below: float, above: float, theta: Theta, x: Array
+    ) -> Array:
+        """Evaluate a formula from the threshold to the ceiling, and give its limits elsewhere."""
+        values: dict[str | None, Any] = dict(zip(self.parameters, theta, strict=True))
+        low, high = values.get(self.threshold, 0.0), values.get(self.ceiling, jnp.inf)
+        inside = jnp.where(x < low, low, jnp.where(x > high, high, x))
+        return jnp.where(x < low, below, jnp.where(x > high, above, curve(theta, inside)))
 
     def _on_support(
         self, curve: Curve, params: Params, x: ArrayLike, below: float, above: float

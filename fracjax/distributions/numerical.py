@@ -1,6 +1,7 @@
 """The CDF, quantiles and moments of a family that has no closed form for them."""
 
 from collections.abc import Callable
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -26,27 +27,51 @@ def quantile(log_cdf: Curve, log_survival: Curve, theta: Theta, p: Array) -> Arr
 
 
 def mean_and_variance(log_cdf: Curve, log_survival: Curve, theta: Theta) -> tuple[Array, Array]:
-    """Integrate over the cumulative hazard u = -log S, whose density is exp(-u) in any unit.
+    """Integrate F below the median and S above it, in panels between quantiles.
 
-    A moment whose integrand has not died away by the last node is infinite.
+    The panels follow the distribution in any unit, also across the gap between two modes. A
+    moment whose integrand has not died away by the last panel is infinite.
     """
+    one = partial(_mean_and_variance, log_cdf, log_survival)
+    signature = ",".join(["()"] * len(theta)) + "->(),()"
+    return jnp.vectorize(lambda *theta: one(theta), signature=signature)(*theta)
+
+
+def _mean_and_variance(log_cdf: Curve, log_survival: Curve, theta: Theta) -> tuple[Array, Array]:
     dtype = jnp.result_type(*theta)
-    theta = tuple(value[..., None] for value in jnp.broadcast_arrays(*theta))
-    top = np.log(-0.85 * np.log(jnp.finfo(dtype).tiny))
-    log_u, step = np.linspace(np.log(jnp.finfo(dtype).eps), top, 400, retstep=True)
-    u = jnp.asarray(np.exp(log_u), dtype).reshape((1,) * (theta[0].ndim - 1) + (-1,))
-    root_weight = jnp.sqrt(float(step) * u) * jnp.exp(-u / 2)
-    x = _invert(log_cdf, log_survival, theta, log1mexp(-u), -u)
-    # The last node, and any whose successor lies beyond the search.
-    last = (u == u.max()) | jnp.roll(x > _largest(dtype) / 2, -1, axis=-1)
+    hazard = np.geomspace(jnp.finfo(dtype).eps, -0.85 * np.log(jnp.finfo(dtype).tiny), 300)
+    log_f, log_s = jnp.asarray(np.log(-np.expm1(-hazard)), dtype), jnp.asarray(-hazard, dtype)
+    knots = jax.lax.stop_gradient(
+        _invert(log_cdf, log_survival, jax.lax.stop_gradient(theta), log_f, log_s)
+    )
+    middle = int(np.searchsorted(hazard, np.log(2)))
+    x, dx = _panel_nodes(knots)
+
+    # Both factors of each term take the root of the tail, so that neither overflows.
+    upper = (np.arange(len(x)) >= middle)[:, None]
+    log_tail = log_survival(theta, x)
+    root = jnp.where(upper, jnp.exp(log_tail / 2), 1.0)
+    signed = dx * jnp.where(upper, root, jnp.expm1(log_tail))
+    last = (knots[1:] > _largest(dtype) / 2).at[-1].set(True)
 
     def total(terms: Array) -> Array:
-        ended = jnp.where(last, jnp.abs(terms), 0.0).max(-1) < 1e-7 * jnp.abs(terms).sum(-1)
-        return jnp.where(ended, terms.sum(-1), jnp.inf)
+        panels = terms.sum(axis=1)
+        ended = jnp.where(last, jnp.abs(panels), 0.0).max() <= 1e-7 * jnp.abs(panels).sum()
+        return jnp.where(ended & jnp.isfinite(panels).all(), panels.sum(), jnp.inf)
 
-    mean = total(x * root_weight**2)
-    finite_mean = jnp.where(jnp.isinf(mean), 0.0, mean)
-    return mean, total(((x - finite_mean[..., None]) * root_weight) ** 2)
+    shift, square = total(signed * root), total(signed * (2 * root * (x - knots[middle])))
+    return knots[middle] + shift, jnp.where(jnp.isinf(square), jnp.inf, square - shift**2)
+
+
+def _panel_nodes(knots: Array) -> tuple[Array, Array]:
+    """Return Gauss-Legendre nodes and weights, a row a panel, in log length where it has one."""
+    nodes, weights = (
+        jnp.asarray(v, knots.dtype)[None] for v in np.polynomial.legendre.leggauss(24)
+    )
+    low, high, share = knots[:-1, None], knots[1:, None], (nodes + 1) / 2
+    span = jnp.log(high / low)
+    x = jnp.where(low > 0, low * jnp.exp(share * span), low + share * (high - low))
+    return jnp.clip(x, low, high), weights / 2 * jnp.where(low > 0, x * span, high - low)
 
 
 def _invert(log_cdf: Curve, log_survival: Curve, theta: Theta, log_f: Array, log_s: Array) -> Array:

@@ -16,9 +16,7 @@ def _log_ratio(x: Array, x_min: Array) -> Array:
 
 def _log_density(theta: Theta, x: Array) -> Array:
     alpha, x_min = theta
-    return jnp.where(
-        x < x_min, -jnp.inf, jnp.log((alpha - 1) / x_min) - alpha * _log_ratio(x, x_min)
-    )
+    return jnp.log((alpha - 1) / x_min) - alpha * _log_ratio(x, x_min)
 
 
 def _mean_and_variance(theta: Theta) -> tuple[Array, Array]:
@@ -57,17 +55,14 @@ def _log_total(theta: Theta, power: int = 0) -> Array:
 
 
 def _bounded_log_density(theta: Theta, x: Array) -> Array:
-    alpha, x_min, x_max = theta
-    value = -alpha * _log_ratio(x, x_min) - jnp.log(x_min) - _log_total(theta)
-    return jnp.where((x < x_min) | (x > x_max), -jnp.inf, value)
+    alpha, x_min, _ = theta
+    return -alpha * _log_ratio(x, x_min) - jnp.log(x_min) - _log_total(theta)
 
 
 def _bounded_log_survival(theta: Theta, x: Array) -> Array:
     alpha, x_min, x_max = theta
-    above = _log_integral(alpha, _log_ratio(x_max, jnp.maximum(x, x_min)))
-    return jnp.where(
-        x <= x_min, 0.0, (1 - alpha) * _log_ratio(x, x_min) + above - _log_total(theta)
-    )
+    above = _log_integral(alpha, _log_ratio(x_max, x))
+    return (1 - alpha) * _log_ratio(x, x_min) + above - _log_total(theta)
 
 
 def _bounded_log_cdf(theta: Theta, x: Array) -> Array:

@@ -74,6 +74,8 @@ def enable_compilation_cache(folder: str | os.PathLike[str] | None = None) -> Pa
             f"Other users can write to {path}, so it is not safe for compiled code. "
             "Make it private with chmod 700, or set FRACJAX_CACHE to a folder of your own."
         )
+    if not os.access(path, os.W_OK):
+        raise InputError(f"{path} is read-only. Set FRACJAX_CACHE to a folder of your own.")
     jax.config.update("jax_compilation_cache_dir", str(path))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     keep_programs_in(path / "programs")

@@ -20,7 +20,9 @@ MAX_BYTES = 1_000_000_000
 _HEADER_WITHIN = 50  # Lines.
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _SPARE_COLUMNS = 8
-_SUMMARY = re.compile(r"\s*(grand )?(totals?|sum|mean|average|median)[:\s]*", re.IGNORECASE)
+_SUMMARY = re.compile(
+    r"\s*(grand )?(total[se]?|sum|summe|somm[ae]|suma|mean|average|median)[:\s]*", re.IGNORECASE
+)
 _SUMMARY_WITHIN = 10  # Rows from the end.
 
 YES_NO = {
@@ -102,6 +104,10 @@ def read_table(
     """Read the table under the first line with a cell that `is_key`, which `wanted` describes."""
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(
+            f"Give a path, not a {type(path).__name__}. For columns in memory, use Sample."
+        )
     path = Path(path).expanduser()
     text = io.StringIO(_text(path), newline=None)
     row, separator, header = _find_header(text, is_key, f"{path.name} has no {wanted}")

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import geopandas as gpd
 import pandas as pd
+import shapely
 
 from fracjax.errors import InputError
 from fracjax.io.names import SET_COLUMNS, find_column, plain, set_names, split_layer
@@ -72,6 +74,8 @@ def _named(traces: Any) -> dict[str, Any]:
         named = {str(name): source for name, source in traces.items()}
     else:
         traces = traces if isinstance(traces, list | tuple) else [traces]
+        if traces and all(isinstance(item, shapely.Geometry) for item in traces):
+            traces = [gpd.GeoSeries(traces)]
         names = [_name(source) for source in traces]
         clash = len(set(names)) < len(names)
         named = {

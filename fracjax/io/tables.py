@@ -14,7 +14,16 @@ from fracjax.io.names import SET_COLUMNS, find_column, plain, set_names
 from fracjax.sample import RowError, Sample
 
 _UNITS = r"um|µm|mm|cm|dm|m|km|in|ft|px"
-_LENGTHS = ("length", "lengths", "trace_length", "fracture_length", "len", "spacing")
+_LENGTHS = (
+    "length",
+    "lengths",
+    "trace_length",
+    "fracture_length",
+    "len",
+    "shape_leng",
+    "shape_length",
+    "spacing",
+)
 _ENDS = ("censored_ends", "censored_e")  # A shapefile cuts names to ten letters.
 _CENSORED = ("censored", "is_censored", "right_censored")
 _COMPLETE = ("event", "observed", "event_observed", "complete", "is_complete", "uncensored")
@@ -109,6 +118,9 @@ def _sample(
     length = _column(table, _LENGTHS, length_column)
     assert length is not None
     columns = {"length": table.numbers(length)}
+    _check_no_total(table, columns["length"])
+    if _bare(length) != "length":
+        notes.append(f"The lengths are those in the column {length!r}.")
     if censored_column != "none":
         columns |= _censoring(table, censored_column, notes)
         if len(columns) == 1:
@@ -139,6 +151,10 @@ def _censoring(table: Table, given: str | None, notes: list[str]) -> dict[str, A
             found["censored_ends"] = table.numbers(column)
             continue
         inverted = plain(column) in _COMPLETE
+        if re.search(r"0\s*[=:]\s*(y|true|cens)", column.lower()) and not inverted:
+            raise InputError(
+                f"In {table.source}, {column!r} has 0 for censored. Rename it to event."
+            )
         words = {"censored": float(not inverted), "complete": float(inverted), **YES_NO}
         flags = table.numbers(column, words)
         if inverted:
@@ -155,16 +171,30 @@ def _censoring(table: Table, given: str | None, notes: list[str]) -> dict[str, A
     return found
 
 
+def _check_no_total(table: Table, length: Any) -> None:
+    """Refuse a last row that sums the others. In a short, unbroken table that may be chance."""
+    rows = table.cells.index
+    suspect = len(rows) > 10 or (len(rows) > 2 and rows[-1] > rows[-2] + 1)
+    if suspect and np.isclose(length[-1], length[:-1].sum(), rtol=1e-3, atol=0):
+        raise table.error(-1, "the length is the sum of all the others. Delete that total.")
+
+
 def _check_no_flags(table: Table, used: Sequence[str | None]) -> None:
     """Refuse to take every length as complete while a column may say otherwise."""
-    flags = {"", "0", "1", "2", "x", "censored", "complete", *YES_NO}
+    flags = {"", "0", "1", "2", "x", *YES_NO}
     for column, cells in table.cells.items():
         if column in used or plain(column) in _NEVER_FLAGS:
             continue
         values = set(set_names(cells.drop_duplicates().head(9)).fillna("").str.lower())
-        if re.search("cens|status|trunc", plain(column)) or (values <= flags and values != {""}):
+        words = values & {"censored", "complete", "incomplete", "truncated"}
+        if (
+            re.search("cens|status|trunc", plain(column))
+            or words
+            or (values <= flags and values != {""})
+        ):
             raise InputError(
                 f"{table.source} has no column named censored, but {column!r} may hold such flags. "
                 "If 1 there means censored, give it as censored_column (--censored-column); if 1 "
-                "means complete, rename it to event; if no length is censored, give 'none'."
+                "means complete, rename it to event; if it counts ends, rename it to "
+                "censored_ends; if no length is censored, give 'none'."
             )

@@ -117,10 +117,11 @@ def _is_planar(frame: gpd.GeoDataFrame, path: Path) -> bool:
         return False
     if not within_degrees(np.append(xy.min(axis=0), xy.max(axis=0))):
         return True
-    if np.ptp(xy, axis=0).max() > _WIDEST_UNDECLARED_MAP:
+    wide, at_sea = np.ptp(xy, axis=0).max() > _WIDEST_UNDECLARED_MAP, np.abs(xy).max() < 4
+    if wide or at_sea:  # No land lies within 4° of longitude 0 and latitude 0.
         raise InputError(
-            f"{path.name} names no CRS, and its coordinates could be planar, or degrees across "
-            "more than 100 km. Say which: crs='planar' or crs='EPSG:4326' (--crs)."
+            f"{path.name} names no CRS, and its coordinates could be planar, or degrees. "
+            "Say which: crs='planar' or crs='EPSG:4326' (--crs)."
         )
     return False
 

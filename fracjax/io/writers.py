@@ -32,7 +32,8 @@ def write_layers(layers: Mapping[str, Any], path: Path) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "'crs' was not provided")
         for name, frame in layers.items():
-            frame.to_file(path, layer=name, driver="GPKG")
+            durations = dict.fromkeys(frame.select_dtypes("timedelta"), str)  # No such field type.
+            frame.astype(durations).to_file(path, layer=name, driver="GPKG")
 
 
 def _strict(value: Any) -> Any:

@@ -5,12 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from fracjax.display import counted, number
-from fracjax.distributions import BUILT_IN, host
+from fracjax.distributions import BUILT_IN
 from fracjax.distributions.family import Family
 from fracjax.engine.observations import Observations
 from fracjax.engine.optimum import Optimum
 from fracjax.errors import FitError, InputError
-from fracjax.lengths.result import Fit
 
 
 def check_sample(family: Family, fixed: Mapping[str, float], rows: Observations) -> None:
@@ -56,32 +55,12 @@ def check_optimum(family: Family, optimum: Optimum) -> None:
             f"The {family.name} likelihood or its derivatives are not finite at any start, such "
             f"as {where}. Check the family's functions and domains, or give it a start."
         )
+    own = "" if family in BUILT_IN else ", or widen this one's domains, or give it a start"
     raise _no_maximum(
         family,
         f"it was still rising, or level, when the search reached {where}. These lengths favour a "
-        "limit of the family, or are too few for its parameters. Try another family.",
+        f"limit of the family, or are too few for its parameters. Try another family{own}.",
     )
-
-
-def check_formulas(fit: Fit) -> None:
-    """Raise if a user's density is not the slope of their survival function.
-
-    A forgotten constant would otherwise change the AIC, and so the ranking, in silence.
-    """
-    if fit.family in BUILT_IN:
-        return
-    x = np.quantile(fit.sample.length, [0.1, 0.3, 0.5, 0.7, 0.9])
-    step = 1e-5 * x
-    log_f, _, log_s = host.log_curves(fit.family, fit.theta, [x - step, x, x + step])
-    with np.errstate(all="ignore"):
-        ratio = np.exp(log_f[1] - log_s[1]) * 2 * step / (log_s[0] - log_s[2])
-    ratio = ratio[np.isfinite(ratio)]
-    if ratio.size and np.median(np.abs(ratio - 1)) > 1e-3:
-        worst = ratio[np.abs(ratio - 1).argmax()]
-        raise InputError(
-            f"The two functions of the {fit.name} family disagree: its density is {worst:.4g} "
-            "times the slope of its survival function. Check both, constants included."
-        )
 
 
 def _no_maximum(family: Family, reason: str) -> FitError:

@@ -14,7 +14,7 @@ from fracjax.engine.observations import Observations
 from fracjax.engine.optimum import Optimum
 from fracjax.engine.rows import Batch
 from fracjax.errors import InputError, unknown
-from fracjax.lengths import diagnosis, methods
+from fracjax.lengths import diagnosis, methods, own_families
 from fracjax.lengths.result import Fit
 from fracjax.sample import Sample
 
@@ -70,6 +70,7 @@ class Candidate:
     def of(cls, model: str | Family, fixed: Mapping[str, float]) -> "Candidate":
         """Look up the family and check the fixed values."""
         family = distributions.get(model)
+        own_families.check_traceable(family)
         fixed = {name: value for name, value in fixed.items() if value is not None}
         if family is distributions.power_law and "x_max" in fixed:
             family = distributions.bounded_power_law
@@ -102,7 +103,7 @@ class Candidate:
         """Return the fit, having checked that it converged."""
         diagnosis.check_optimum(self.family, optimum)
         result = Fit(self.family, sample, method, self.fixed, optimum)
-        diagnosis.check_formulas(result)
+        own_families.check_fitted(result)
         return result
 
     def fit(self, sample: Sample, method: str, batch: Batch, solver: str) -> Fit:

@@ -46,9 +46,8 @@ class MeanCheck(Printable):
         yield f"Model-free mean (2 x total length / visible tips): {model_free}."
         if not math.isnan(self.survival):
             yield (
-                "Mean by the survival method of Benedetti et al.: "
-                f"{number(self.survival, self.unit)}. It runs high when traces are censored, "
-                "because an outcrop catches long ones more often."
+                f"The {self.model} mean by the survival method of Benedetti et al., which "
+                f"censoring makes too high: {number(self.survival, self.unit)}."
             )
         if self.differs:
             yield (

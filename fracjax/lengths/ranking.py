@@ -19,6 +19,7 @@ from fracjax.lengths.fitting import Candidate
 from fracjax.lengths.mean_check import MeanCheck, check_mean
 from fracjax.lengths.product_limit import KaplanMeier, product_limit
 from fracjax.lengths.result import Fit
+from fracjax.lengths.ties import false_win
 from fracjax.sample import Sample
 
 _ORDERS = ("aic", "mean_rank")
@@ -78,6 +79,17 @@ class Comparison(Printable):
         yield from details
         if self.mean_check is not None:
             yield from self.mean_check.blocks()
+        elif (
+            self.sample.censored_ends is None
+            and self.sample.censored.any()
+            and self.method == "survival"
+        ):
+            yield (
+                "For traces or spacings cut by an outcrop's edge, this method runs high. The "
+                "unbiased one needs the map, or a censored_ends column."
+            )
+        if np.isinf(self.best.mean):
+            yield "This model's mean is infinite: do not use it beyond the lengths that were seen."
         if self.sample.weights[~self.sample.censored].sum() < _FEW_COMPLETE:
             yield f"With under {_FEW_COMPLETE} complete lengths, the ranking and errors are rough."
 
@@ -137,6 +149,10 @@ def compare(
     failures = {name: x for name in candidates if isinstance(x := outcomes[name], Exception)}
     if not scored:
         raise next(iter(failures.values()))
+    winner, *rivals = sorted((fit for fit, _ in scored.values()), key=lambda fit: fit.aic)
+    if rivals and (reason := false_win(winner, rivals[0].aic, solver)):
+        failures[winner.name] = reason
+        del scored[winner.name]
     fits = {name: fit for name, (fit, _) in scored.items()}
     table = _table(
         {name: (fit.aic, *gaps) for name, (fit, gaps) in scored.items()}, failures, order
@@ -159,7 +175,7 @@ def _candidates(
     if not families:
         raise InputError("The list of models is empty. Name at least one, or leave it out.")
     for name in fixed.keys() - families.keys():
-        raise unknown("model", name, families)
+        raise unknown("model for fixed values,", name, families)
     return {name: Candidate.of(family, fixed.get(name, {})) for name, family in families.items()}
 
 

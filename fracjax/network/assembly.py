@@ -37,9 +37,9 @@ def assemble(
     moved = dict(zip(map(id, filled), projected, strict=True))
     geometry = np.concatenate([moved.get(id(layer), layer).geometry for layer in sources[:-1]])
     lines, rows = traces.line_parts(geometry, audit)
-    lines, outline, plane = surface.flatten(lines, projected[-1].geometry, audit)
+    lines, outline, plane = surface.flatten(lines, rows, projected[-1].geometry, audit)
 
-    tolerance = tolerance or default_tolerance(lines, outline, filled, crs)
+    tolerance = tolerance or default_tolerance(lines, outline, filled, crs, audit)
     area = window(replace(projected[-1], geometry=outline), tolerance, audit)
     lines, rows = traces.clean(lines, rows, tolerance, audit)
     pieces = clip(lines, area, tolerance)

@@ -43,6 +43,21 @@ def straight_lines(start: Points, end: Points) -> Geometries:
     return shapely.linestrings(np.stack([start, end], axis=1))
 
 
+def rings(boundary: Geometries) -> Geometries:
+    """Return the outlines of the polygons in a boundary, and its lines."""
+    parts, _ = simple_parts(boundary)
+    return np.concatenate([shapely.get_rings(parts), parts[shapely.get_dimensions(parts) == 1]])
+
+
+def gaps(points: Points, lines: Geometries, reach: float) -> Points:
+    """Return, in rising order, the distance to the lines of each point within `reach` of them."""
+    spots, edges = shapely.points(points), straight_lines(*segments(lines)[:2])
+    edge, spot = shapely.STRtree(spots).query(edges, "dwithin", reach)
+    nearest = np.full(len(spots), np.inf)
+    np.minimum.at(nearest, spot, shapely.distance(spots[spot], edges[edge]))
+    return np.sort(nearest[np.isfinite(nearest)])
+
+
 def close_pairs(points: Points, distance: float) -> tuple[Indices, Indices]:
     """Return the pairs (later, earlier) of points within `distance` of each other."""
     geometry = shapely.points(points)

@@ -6,8 +6,8 @@ import numpy as np
 import shapely
 
 from fracjax.errors import InputError
-from fracjax.network.layers import Audit, Geometries, Mask
-from fracjax.network.lines import Points
+from fracjax.network.layers import Audit, Geometries, Indices, Mask
+from fracjax.network.lines import Points, ends, gaps, rings
 
 MAX_PLAN_DIP = 10.0
 _MAX_DRAPE_DIP = 80.0  # On a steeper plane, x and y no longer tell where a point lies.
@@ -50,47 +50,68 @@ class Plane:
 
 
 def flatten(
-    traces: Geometries, boundary: Geometries, audit: Audit
+    traces: Geometries, rows: Indices, boundary: Geometries, audit: Audit
 ) -> tuple[Geometries, Geometries, Plane | None]:
     """Return the traces and the boundary in two dimensions, and the plane if one was used."""
-    geometry = np.concatenate([traces, boundary])
+    geometry, n = np.concatenate([traces, boundary]), len(traces)
     if not shapely.has_z(geometry).any():
         return traces, boundary, None
-    has_height = _has_height(geometry, len(traces))
+    has_height = _has_height(geometry, rows, audit)
     plane = _best_fit(shapely.get_coordinates(geometry[has_height], include_z=True), audit)
     if plane is None or plane.dip < MAX_PLAN_DIP:
-        audit.note(
-            f"The outcrop dips {plane.dip if plane else 0:.1f}°: lengths are measured in plan."
-        )
+        dip = plane.dip if plane else 0.0
+        audit.note(f"The outcrop dips {dip:.1f}°: lengths are measured in plan.")
         return shapely.force_2d(traces), shapely.force_2d(boundary), None
 
     attitude = f"{plane.dip:.1f}° towards {plane.dip_direction:03.0f}°"
     if not has_height.all():
-        lacking = "The boundary has" if has_height[: len(traces)].all() else "Some traces have"
+        lacking = "The boundary has" if has_height[:n].all() else "Some traces have"
         if plane.dip > _MAX_DRAPE_DIP:
             raise InputError(
-                f"{lacking} no Z coordinates, which an outcrop that dips {attitude} needs. "
-                "Digitise all layers in 3D, or all in the outcrop's own plane."
+                f"{lacking} no Z coordinates, or stray ones, and an outcrop that dips {attitude} "
+                "needs them. Digitise all layers in 3D, or all in the outcrop's own plane."
             )
-        audit.note(f"{lacking} no Z coordinates: heights are taken from the best-fit plane.")
+        audit.note(f"{lacking} no usable Z: heights are taken from the best-fit plane.")
     audit.note(
         f"The outcrop dips {attitude}: lengths are measured in its best-fit plane, and azimuths "
         "clockwise from up-dip."
     )
-    flat = plane.flatten(geometry, has_height)
-    return flat[: len(traces)], flat[len(traces) :], plane
+    views = [plane.flatten(geometry, has_height)]
+    if plane.dip <= _MAX_DRAPE_DIP:
+        # On a rough surface, ends that were snapped in plan stay so only if they move vertically.
+        views.append(plane.flatten(geometry, np.zeros_like(has_height)))
+    flat = max(views, key=lambda view: _snapped_ends(view[:n], view[n:]))
+    return flat[:n], flat[n:], plane
 
 
-def _has_height(geometry: Geometries, n_traces: int) -> Mask:
-    """Mark the geometries with real heights. A GIS writes zeros for those that have none."""
+def _snapped_ends(traces: Geometries, boundary: Geometries) -> int:
+    reach = 1e-3 * np.median(shapely.length(traces))
+    return gaps(np.vstack(ends(traces)), rings(boundary), reach).size
+
+
+def _has_height(geometry: Geometries, rows: Indices, audit: Audit) -> Mask:
+    """Mark the geometries with real heights. The traces, whose `rows` are given, come first."""
     xyz, owner = shapely.get_coordinates(geometry, include_z=True, return_index=True)
-    z = xyz[:, 2]
-    known = np.bincount(owner, ~np.isfinite(z), len(geometry)) == 0
-    zeros = np.bincount(owner, z != 0, len(geometry)) == 0
-    others = z[(known & ~zeros)[owner]]
+    z, is_trace = xyz[:, 2], np.arange(len(geometry)) < len(rows)
+
+    def where_any(vertices: Mask) -> Mask:
+        return np.bincount(owner, vertices, len(geometry)) > 0
+
+    # A GIS writes zeros where it has no height, and CAD gives a boundary one elevation.
+    level_boundary = not np.ptp(z[~is_trace[owner]])
+    usable = ~where_any(~np.isfinite(z)) & (is_trace | (not level_boundary))
+    zeros = ~where_any(z != 0)
+    heights = z[(usable & ~zeros)[owner]]
+    if not heights.size:
+        return usable & ~zeros
+    low, middle, high = np.percentile(heights, [10, 50, 90])
+    # Where a height model has no data, a vertex gets 0 or -9999, and one such tilts the plane.
+    limit = 5 * (high - low) + 0.25 * np.ptp(xyz[:, :2], axis=0).max()
+    stray = usable & where_any(np.abs(z - middle) > limit)
+    audit.add(rows[stray[is_trace]], "suspect", "a height far from all others; its Z is not used")
     # On a wall in local coordinates, a trace can truly run along z = 0.
-    zero_is_real = others.size > 0 and np.abs(others).min() <= np.ptp(others)
-    return known & (~zeros | (zero_is_real & (np.arange(len(geometry)) < n_traces)))
+    zero_is_real = np.abs(heights).min() <= high - low
+    return usable & ~stray & (~zeros | zero_is_real)
 
 
 def _best_fit(xyz: Points, audit: Audit) -> Plane | None:

@@ -5,19 +5,21 @@ from typing import Any
 import numpy as np
 import shapely
 
-from fracjax.network.layers import Geometries, Layer
-from fracjax.network.lines import Points, segments, simple_parts
+from fracjax.network.layers import Audit, Geometries, Layer
+from fracjax.network.lines import Points, ends, gaps, rings, segments
 from fracjax.network.projection import transform
 
 _SHARE = 1e-4
 _LARGEST_SHARE = 0.03
+_BACKGROUND_SHARE = 0.15
+_SMALLEST_CROWD = 6
 _ENOUGH_VERTICES = 50
 
 
 def default_tolerance(
-    traces: Geometries, outline: Geometries, sources: list[Layer], crs: Any
+    traces: Geometries, outline: Geometries, sources: list[Layer], crs: Any, audit: Audit
 ) -> float:
-    """Return 1/10,000 of the typical length, or more if saving or reprojecting moved the ends.
+    """Return 1/10,000 of the typical length, or more if the ends have plainly been moved.
 
     `sources` are the layers as they were read, with the boundary last.
     """
@@ -28,7 +30,29 @@ def default_tolerance(
     if len({layer.crs for layer in sources} - {None} | {crs}) > 1:
         moved.append(_bending(sources, crs))
     # A grid as coarse as the traces themselves is a drawing on round numbers, not rounding.
-    return float(max([_SHARE * typical, *(d for d in moved if d < _LARGEST_SHARE * typical)]))
+    tolerance = max([_SHARE * typical, *(d for d in moved if d < _LARGEST_SHARE * typical)])
+    near = gaps(np.vstack(ends(traces)), rings(outline), _BACKGROUND_SHARE * typical)
+    if crowded := _crowding(near[near > tolerance], typical):
+        audit.note(
+            f"Far more ends lie within {crowded:.2g} of the boundary than chance puts "
+            "there. They count as on it."
+        )
+    return float(max(tolerance, crowded))
+
+
+def _crowding(near: Points, typical: float) -> float:
+    """Return the width of a crowd of ends that just miss the boundary, or 0 if there is none.
+
+    Real tips are about as frequent at any small distance, so those farther off give the rate.
+    """
+    close = near[near < _LARGEST_SHARE * typical]
+    if close.size < _SMALLEST_CROWD:
+        return 0.0
+    rate = (near.size - close.size + 1) / ((_BACKGROUND_SHARE - _LARGEST_SHARE) * typical)
+    excess = np.arange(1, close.size + 1) - 3 * rate * close
+    if excess.max() < _SMALLEST_CROWD:
+        return 0.0
+    return min(1.5 * close[excess.argmax()], _LARGEST_SHARE * typical)
 
 
 def _rounding(layer: Layer, crs: Any) -> float:
@@ -49,9 +73,8 @@ def _rounding(layer: Layer, crs: Any) -> float:
 
 def _bending(sources: list[Layer], crs: Any) -> float:
     """Return twice the most that a straight edge of the boundary bows in another layer's CRS."""
-    parts, _ = simple_parts(sources[-1].geometry)
-    rings = np.concatenate([shapely.get_rings(parts), parts[shapely.get_dimensions(parts) == 1]])
-    start, end = (_into(points, sources[-1].crs, crs) for points in segments(rings)[:2])
+    edges = segments(rings(sources[-1].geometry))[:2]
+    start, end = (_into(points, sources[-1].crs, crs) for points in edges)
     bow = 0.0
     for other in {layer.crs for layer in sources} - {None, crs}:
         middle = transform(

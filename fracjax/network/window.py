@@ -25,7 +25,8 @@ def window(layer: Layer, tolerance: float, audit: Audit) -> Any:
             audit.note(f"the polygon is invalid: {reason}", layer.source, row, "repaired")
     areas = _valid(polygons)
     if (dimension == 1).any():
-        areas = np.append(areas, _enclosed(parts[dimension == 1], layer.source, tolerance, audit))
+        enclosed = _enclosed(parts[dimension == 1], layer.source, tolerance, audit)
+        areas = _with_holes(areas, enclosed, layer.source, audit)
 
     union = shapely.union_all(areas)
     if not union.area:
@@ -42,7 +43,7 @@ def _valid(polygons: Geometries) -> Geometries:
 
 
 def _enclosed(lines: Geometries, source: str, tolerance: float, audit: Audit) -> Geometries:
-    """Return the areas inside closed lines. A ring wholly within another is a hole in it."""
+    """Return the areas inside closed lines."""
     closed = shapely.is_closed(lines)
     joined, _ = join(lines[~closed], np.zeros((~closed).sum(), int), tolerance)
     lines = np.concatenate([lines[closed], joined])
@@ -59,15 +60,18 @@ def _enclosed(lines: Geometries, source: str, tolerance: float, audit: Audit) ->
         audit.note(f"A line was closed across a gap of {gap.max():.3g}.", source)
 
     xy, owner = shapely.get_coordinates(lines, return_index=True)
-    rings = _valid(shapely.polygons(shapely.linearrings(xy, indices=owner)))
-    outer, inner = shapely.STRtree(rings).query(rings, "contains")
-    nested = shapely.area(rings[inner]) < shapely.area(rings[outer]) * (1 - 1e-9)
+    return _valid(shapely.polygons(shapely.linearrings(xy, indices=owner)))
+
+
+def _with_holes(polygons: Geometries, rings: Geometries, source: str, audit: Audit) -> Geometries:
+    """Return the areas, in which a ring wholly within a polygon or another ring is a hole."""
+    areas = np.concatenate([rings, polygons])
+    outer, inner = shapely.STRtree(rings).query(areas, "contains")
+    nested = shapely.area(areas[inner]) < shapely.area(areas[outer]) * (1 - 1e-9)
     outer, inner = outer[nested], inner[nested]
     if nested.any():
-        audit.note("Closed lines inside others are taken as holes.", source)
-    depth = np.bincount(inner, minlength=len(rings))
-    areas = [
-        rings[i].difference(shapely.union_all(rings[inner[outer == i]]))
-        for i in np.flatnonzero(depth % 2 == 0)
-    ]
-    return np.array(areas, dtype=object)
+        audit.note("Closed lines inside the outline are taken as holes.", source)
+    depth = np.bincount(inner, minlength=len(areas))
+    solid = np.flatnonzero(depth % 2 == 0)
+    holed = [areas[i].difference(shapely.union_all(areas[inner[outer == i]])) for i in solid]
+    return np.array(holed, dtype=object)

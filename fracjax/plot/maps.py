@@ -10,12 +10,13 @@ from fracjax.plot import style
 if TYPE_CHECKING:
     from fracjax.network.network import Network
 
-_SET_COLOURS = ("#666666", *(c for c in style.COLOURS[:-1] if c != style.VERMILION))
+_SET_COLOURS = ("#555555", style.BLUE, style.GREEN, style.PURPLE, "#56B4E9")
 
 
 def trace_map(network: "Network", *, ax: Axes | None = None) -> Axes:
     """Draw the traces by set and the boundary, and mark censored traces and their cut ends."""
     import shapely  # The other figures work without it.
+    from shapely.plotting import patch_from_polygon
 
     ax = style.axes(ax)
     traces = network.traces
@@ -25,6 +26,7 @@ def trace_map(network: "Network", *, ax: Axes | None = None) -> Axes:
         xy, owner = shapely.get_coordinates(lines, return_index=True)
         return ax.plot(*np.insert(xy, np.flatnonzero(np.diff(owner)) + 1, np.nan, axis=0).T, **look)
 
+    ax.add_artist(patch_from_polygon(network.boundary, facecolor="#F3F0E8", linewidth=0))
     outline = network.boundary.boundary
     shapely.prepare(outline)
     handles = draw(shapely.get_parts(outline), color="black", linewidth=0.9, label="boundary")

@@ -38,8 +38,8 @@ def log_survival(result: Comparison | Fit, *, ax: Axes | None = None) -> Axes:
     fits, estimate = _models(result)
     x = np.geomspace(0.8 * estimate.length[0], 1.5 * estimate.longest, 300)
     handles = draw_estimate(ax, estimate)
-    for rank, (name, fit) in enumerate(fits.items()):
-        handles += ax.plot(x, fit.sf(x), label=name, **style.line_style(rank))
+    for (name, fit), look in zip(fits.items(), style.line_styles(list(fits)), strict=True):
+        handles += ax.plot(x, fit.sf(x), label=name, **look)
     lowest = estimate.survival[estimate.survival > 0].min(initial=0.5)
     ax.set(xlim=(x[0], x[-1]), ylim=(lowest / 3, 1.3), xscale="log", yscale="log")
     ax.set(xlabel=style.with_unit("Length", _unit(fits)), ylabel="Share of traces longer")
@@ -66,9 +66,9 @@ def _pit(fits: Mapping[str, Fit], estimate: KaplanMeier, ax: Axes) -> Axes:
     x = np.append(estimate.length[style.drawn(estimate.length.size)], estimate.longest)
     height = np.append(0.0, estimate.cdf(x))
     handles = ax.plot([0, 1], [0, 1], color="black", lw=0.7, zorder=4, label="perfect fit")
-    for rank, (label, fit) in enumerate(fits.items()):
+    for (label, fit), look in zip(fits.items(), style.line_styles(list(fits)), strict=True):
         z = np.append(0.0, fit.cdf(x))
-        handles += ax.step(z, height, where="post", label=label, **style.line_style(rank))
+        handles += ax.step(z, height, where="post", label=label, **look)
     ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="Model CDF, Z = F(length)")
     ax.set_ylabel(f"Kaplan-Meier CDF ({estimate.method})")
 

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from fracjax.display import counted, number, with_error
 from fracjax.lengths.product_limit import KaplanMeier, kaplan_meier
+from fracjax.lengths.ranking import Comparison
 from fracjax.lengths.result import Fit
 from fracjax.plot import style
 from fracjax.plot.samples import draw_estimate
@@ -15,11 +16,12 @@ from fracjax.plot.samples import draw_estimate
 _SHARES = {"5th percentile": 0.05, "Median": 0.5, "95th percentile": 0.95}
 
 
-def summary(fit: Fit, *, figure: Figure | None = None) -> Figure:
+def summary(result: Fit | Comparison, *, figure: Figure | None = None) -> Figure:
     """Draw the density over a histogram, the CDF, the survival function and the main statistics.
 
     The histogram's bars hold Kaplan-Meier probability, so that they allow for censoring.
     """
+    fit = result.best if isinstance(result, Comparison) else result
     figure = style.new_figure((10.0, 7.0)) if figure is None else figure
     density, cumulative, survival, statistics = figure.subplots(2, 2).flat
     estimate = kaplan_meier(fit.sample, fit.method)
@@ -27,7 +29,8 @@ def summary(fit: Fit, *, figure: Figure | None = None) -> Figure:
     x = np.linspace(0, top, 500)[1:]
     model = {"label": fit.name, "color": style.BLUE, "linewidth": 1.8}
 
-    edges = np.linspace(0, top, int(np.clip(1.5 * estimate.length.size**0.5, 5, 60)) + 1)
+    bins = int(np.clip(1.5 * estimate.length.size**0.5, 5, 60))
+    edges = np.linspace(0, min(top, estimate.length[-1]), bins + 1)
     heights = np.diff(estimate.cdf(edges)) / np.diff(edges)
     bars = density.stairs(
         heights, edges, fill=True, color=style.BAND, label="data, by Kaplan-Meier"

@@ -1,6 +1,7 @@
 """The look that all figures share."""
 
 from collections.abc import Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from fracjax.distributions import DEFAULT_MODELS
+
 # Okabe and Ito's colours, which stay distinct to colour-blind readers.
 BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
-COLOURS = (BLUE, VERMILION, GREEN, PURPLE, "#E69F00", "#56B4E9", "#999999")
+COLOURS = (BLUE, VERMILION, GREEN, PURPLE, "#56B4E9", "#999999", "#E69F00")
 INK, BAND = "#222222", "#DDDDDD"
 _DASHES = ("-", "--", "-.", ":")
 _MOST_DRAWN = 2000
@@ -28,14 +31,21 @@ def axes(ax: Axes | None) -> Axes:
     return new_figure((7.0, 5.0)).add_subplot() if ax is None else ax
 
 
-def line_style(rank: int) -> dict[str, Any]:
-    """Return the look of the model in a given place, from 0. The best is bold and on top."""
-    return {
-        "color": COLOURS[rank % len(COLOURS)],
-        "linestyle": _DASHES[rank % len(_DASHES)],
-        "linewidth": 1.2 if rank else 2.0,
-        "zorder": 3 - rank / 100,
-    }
+def line_styles(names: Sequence[str]) -> list[dict[str, Any]]:
+    """Return a look for each model, best first. A default model keeps its own in every figure."""
+    spare = (i for i in count() if i >= len(DEFAULT_MODELS) or DEFAULT_MODELS[i] not in names)
+    places = [
+        DEFAULT_MODELS.index(name) if name in DEFAULT_MODELS else next(spare) for name in names
+    ]
+    return [
+        {
+            "color": COLOURS[place % len(COLOURS)],
+            "linestyle": _DASHES[place % len(_DASHES)],
+            "linewidth": 1.2 if rank else 2.2,
+            "zorder": 3 - rank / 100,
+        }
+        for rank, place in enumerate(places)
+    ]
 
 
 def with_unit(label: str, unit: str | None) -> str:

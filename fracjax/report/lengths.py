@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from fracjax.display import Block, Printable
 from fracjax.distributions.family import Family
-from fracjax.errors import FitError
+from fracjax.errors import FitError, InputError
 from fracjax.lengths.ranking import Comparison, compare
 from fracjax.lengths.treatments import MethodComparison, compare_methods
 from fracjax.report import length_tables
@@ -70,6 +70,8 @@ def analyse_lengths(
 
     A set that cannot be fitted does not stop the others. If none can, that is a `FitError`.
     """
+    if isinstance(data, str | os.PathLike):
+        raise InputError("Read the file first, with read_network or read_length_sets.")
     network = None if isinstance(data, Sample | Mapping) else data
     if isinstance(data, Sample | Mapping):
         samples = (

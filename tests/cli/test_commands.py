@@ -82,6 +82,8 @@ def test_a_table_with_sets_and_a_users_family(fracjax, tmp_path):
         (["map.shp"], "--boundary"),
         (["table.csv", "--method", "tips"], "censored_ends"),
         (["table.csv", "--device", "abacus"], "no device"),
+        (["table.csv", "--fix", "scale=1"], "MODEL.PARAMETER"),
+        (["table.csv", "--fix", "exponential.scale=1"], "No parameter of exponential"),
         (["table.csv", "--tolerance", "1"], "only to a map"),
         (["table.csv", "--out", "map.shp"], "is a file"),
     ],

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from fracjax import Family, InputError
-from fracjax.distributions import Domain, host
+from fracjax.distributions import Domain, host, lognormal
 
 lomax = Family(
     "lomax",
@@ -40,6 +40,20 @@ def test_quantiles_moments_and_twin(family, theta, law):
     assert_allclose([twin.mean(), twin.std()], [law.mean(), law.std()], rtol=1e-8)
 
 
+@pytest.mark.parametrize("theta", [(0.95, 0.0, 4.0), (0.5, 0.0, 3.0), (0.001, -9.0, 1.0)])
+def test_the_moments_of_a_mixture_with_a_gap(theta):
+    def log_survival(t, x):
+        first, second = (lognormal.log_survival((mu, 0.2), x) for mu in t[1:])
+        return jnp.logaddexp(jnp.log(t[0]) + first, jnp.log1p(-t[0]) + second)
+
+    mixture = Family("mixture", {"p": (0, 1), "a": "real", "b": "real"}, None, log_survival)
+    mean, square = (
+        np.dot([theta[0], 1 - theta[0]], np.exp(n * np.array(theta[1:]) + 0.02 * n * n))
+        for n in (1, 2)
+    )
+    assert_allclose(host.moments(mixture, theta)[:2], [mean, (square - mean**2) ** 0.5], rtol=1e-6)
+
+
 def test_an_infinite_mean_is_found():
     assert host.moments(lomax, (0.9, 1.0))[:2] == (np.inf, np.inf)
 
@@ -69,7 +83,9 @@ def test_domains_map_to_the_line_and_back(domain):
         assert_allclose([domain.unconstrain(value), domain.slope(value)], [free, slope])
 
 
-@pytest.mark.parametrize("parameters", [{}, ["a"], {"a": "postive"}, {"a": (2, 1)}])
+@pytest.mark.parametrize(
+    "parameters", [{}, ["a"], {"a": "postive"}, {"a": (2, 1)}, {"a": (0, None)}]
+)
 def test_bad_domains_are_refused(parameters):
     with pytest.raises(InputError, match="domain"):
         Family("odd", parameters, None, None)

@@ -208,3 +208,30 @@ def test_a_users_family_with_a_forgotten_constant_is_refused():
     )
     with pytest.raises(fj.InputError, match="density is 2 times"):
         fj.fit(B, careless)
+
+
+def shifted_exponential(**options):
+    return fj.Family(
+        "shifted",
+        {"start": "positive", "scale": "positive"},
+        lambda t, x: (t[0] - x) / t[1] - jnp.log(t[1]),
+        lambda t, x: (t[0] - x) / t[1],
+        **options,
+    )
+
+
+def test_a_users_family_is_called_only_above_its_threshold():
+    sample = fj.Sample([2, 2.5, 3, 4, 6, 0.5], [0, 0, 0, 0, 0, 1])
+    fit = fj.fit(sample, shifted_exponential(threshold="start"))
+    assert (*fit.theta, fit.mean, fit.std, fit.sf(1)) == approx((2, 1.5, 3.5, 1.5, 1))
+    assert np.isfinite(fit.mean_stderr)
+    with pytest.raises(fj.InputError, match="make it 0 below"):
+        fj.fit(sample[:5], shifted_exponential(), start=1.5)
+    with pytest.raises(fj.InputError, match="Did you mean 'start'"):
+        shifted_exponential(threshold="strat")
+
+
+def test_a_users_family_in_plain_numpy_is_refused():
+    family = fj.Family("numpy", {"s": "positive"}, lambda t, x: -np.log(t[0]) - x / t[0], None)
+    with pytest.raises(fj.InputError, match=r"log_density of the numpy family.*jax\.numpy"):
+        fj.fit(B, family)

@@ -1,3 +1,4 @@
+import pickle
 from itertools import pairwise
 
 import numpy as np
@@ -70,6 +71,22 @@ def test_the_table(draw):
     by_rank = fj.compare(ranking.sample, order="mean_rank").table
     assert by_rank.mean_rank.is_monotonic_increasing
     assert list(by_rank.index) != list(table.index)
+
+
+def test_rounding_does_not_hand_the_power_law_a_win():
+    rng = np.random.default_rng(0)
+    ranking = fj.compare(fj.Sample(np.ceil(rng.exponential(1, 300))), ["power_law", "lognormal"])
+    assert ranking.best.name == "lognormal"
+    assert "tie at the shortest" in ranking.table.status["power_law"]
+    truly = fj.compare(fj.Sample((1 + rng.pareto(1.5, 500)).round(1)), ["power_law", "lognormal"])
+    assert truly.best.name == "power_law"
+
+
+def test_results_can_be_pickled(draw):
+    ranking = fj.compare(draw(50), ["weibull", "power_law"], fixed={"power_law": {"x_max": 99}})
+    copy = pickle.loads(pickle.dumps(ranking))
+    assert repr(copy) == repr(ranking)
+    assert copy["power_law"].family is ranking["power_law"].family
 
 
 def test_a_failed_family_has_a_row_that_says_why():

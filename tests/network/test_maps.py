@@ -141,6 +141,7 @@ def test_flags_do_not_depend_on_unit_or_origin(scale, offset):
         (frame([(0, 0), (10, 0), (10, 10)], [(0, 0), (0, 10), (10, 10 + 1e-9)]), 100),
         (frame([(0, 0), (10, 0), (10, 10), (0, 10), (0, 0.01)]), 100),
         (frame(HOLED.boundary), 96),
+        (frame(W, box(4, 4, 6, 6).exterior), 96),
         (frame(W.exterior, box(2, 2, 8, 8).exterior, box(4, 4, 6, 6).exterior), 68),
         (frame(box(0, 0, 6, 10).exterior, box(4, 0, 10, 10).exterior), 100),
         (frame(W.exterior, W.exterior), 100),
@@ -266,6 +267,16 @@ def test_rounded_coordinates_keep_their_flags(crs, decimals):
     assert fj.read_network(*map(rounded, snapped_map())).traces.censored_ends.tolist() == [1] * 60
 
 
+def test_a_crowd_of_ends_that_just_miss_the_boundary_is_on_it():
+    rng = np.random.default_rng(0)
+    gap = np.append(rng.uniform(0, 0.004, 30), rng.uniform(0.05, 2, 100))
+    lines = [[(3, y), (10 - g, y)] for g, y in zip(gap, np.linspace(1, 9, 130), strict=True)]
+    network = fj.read_network(frame(*lines), W)
+    assert network.traces.censored_ends.tolist() == [1] * 30 + [0] * 100
+    assert "than chance" in notes(network)
+    assert not fj.read_network(frame(*lines[28:]), W).traces.censored_ends[2:].any()
+
+
 def test_round_numbers_are_not_taken_for_rounding():
     network = fj.read_network(frame(*([(1, y), (9, y)] for y in range(1, 99))), box(0, 0, 10, 100))
     assert not network.traces.censored_ends.any()
@@ -320,6 +331,35 @@ def test_shapes_without_heights_are_draped(flatten):
     assert pieces(network) == [(5, 1), (8, 0), (3, 0)]
     with pytest.raises(fj.InputError, match="boundary has no Z"):
         fj.read_network(frame(*tilted(WALL, 88)), flatten(tilted(W, 88)))
+
+
+def draped(shapes, slope, roughness=0.0):
+    def lift(p):
+        return np.column_stack([p[:, :2], 2000 + slope * p[:, 0] + roughness * np.sin(7 * p[:, 1])])
+
+    return shapely.transform(shapely.force_3d(shapes), lift, include_z=True)
+
+
+COMB = [LineString([(5, y), (7, y), (10, y)]) for y in np.linspace(1, 9, 20)]
+
+
+@pytest.mark.parametrize("boundary", [W, shapely.force_3d(W, 1990.0), draped(W, 0.75, 0.05)])
+def test_ends_snapped_in_plan_stay_censored_on_a_rough_slope(boundary):
+    network = fj.read_network(frame(*draped(COMB, 0.75, 0.05)), boundary)
+    assert network.traces.censored_ends.tolist() == [1] * 20
+    assert_allclose(network.traces["length"], 6.25, rtol=0.01)
+
+
+@pytest.mark.parametrize("no_data", [0, -9999])
+def test_one_stray_height_does_not_tilt_the_outcrop(no_data):
+    spike = LineString([(1, 1, 2000), (2, 1, no_data), (3, 1, 2000)])
+    network = fj.read_network(frame(*draped(COMB, 0.0), spike), draped(W, 0.0))
+    assert pieces(network) == [(5, 1)] * 20 + [(2, 0)]
+    assert listed(network) == [(20, "suspect")]
+
+
+def test_a_list_of_lines_is_one_set():
+    assert len(fj.read_network(COMB, W).lengths()) == 20
 
 
 def test_one_plunging_line_keeps_its_length():

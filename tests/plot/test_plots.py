@@ -67,7 +67,7 @@ def test_the_summarys_histogram_is_a_density(ranking):
     heights, edges, _ = density.patches[0].get_data()
     assert heights @ np.diff(edges) == pytest.approx(ranking.kaplan_meier.cdf(edges[-1]))
     assert any(
-        text.get_text().startswith(f"{ranking.best.mean:.3f} ±") for text in statistics.texts
+        text.get_text().startswith(f"{ranking.best.mean:.2f} ±") for text in statistics.texts
     )
 
 
