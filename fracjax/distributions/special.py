@@ -128,7 +128,6 @@ def stirling_error(r: Array) -> Jet:
     compile in a fraction of the time that ``polygamma`` takes.
     """
     # Γ(a) = Γ(a + 10) / (a (a + 1) ... (a + 9)) moves a small a into the series' range.
-    # The factors pair up, as (a + n) (a + 9 - n) = a (a + 9) + n (9 - n).
     shifted = r > 0.1
     a = 1 / jnp.where(shifted, r, 1.0)
     rising = np.polynomial.Polynomial.fromroots(-np.arange(1, 10))

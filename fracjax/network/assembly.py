@@ -32,14 +32,15 @@ def assemble(
     sources = [_without_broken_rows(layer) for layer in layers] + [_checked(boundary, audit)]
     _check_kinds(sources[:-1], boundary)
 
-    filled = [layer for layer in sources if not shapely.is_missing(layer.geometry).all()]
-    projected, crs = projection.to_common_crs(filled, audit)
-    moved = dict(zip(map(id, filled), projected, strict=True))
-    geometry = np.concatenate([moved.get(id(layer), layer).geometry for layer in sources[:-1]])
+    # An empty layer's CRS says nothing about the map, so it takes no part in the projection.
+    filled = {i: x for i, x in enumerate(sources) if not shapely.is_missing(x.geometry).all()}
+    projected, crs = projection.to_common_crs(list(filled.values()), audit)
+    moved = dict(zip(filled, projected, strict=True))
+    geometry = np.concatenate([moved.get(i, x).geometry for i, x in enumerate(sources[:-1])])
     lines, rows = traces.line_parts(geometry, audit)
     lines, outline, plane = surface.flatten(lines, rows, projected[-1].geometry, audit)
 
-    tolerance = tolerance or default_tolerance(lines, outline, filled, crs, audit)
+    tolerance = tolerance or default_tolerance(lines, outline, list(filled.values()), crs, audit)
     area = window(replace(projected[-1], geometry=outline), tolerance, audit)
     lines, rows = traces.clean(lines, rows, tolerance, audit)
     pieces = clip(lines, area, tolerance)

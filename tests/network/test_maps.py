@@ -343,9 +343,10 @@ def draped(shapes, slope, roughness=0.0):
 COMB = [LineString([(5, y), (7, y), (10, y)]) for y in np.linspace(1, 9, 20)]
 
 
-@pytest.mark.parametrize("boundary", [W, shapely.force_3d(W, 1990.0), draped(W, 0.75, 0.05)])
-def test_ends_snapped_in_plan_stay_censored_on_a_rough_slope(boundary):
-    network = fj.read_network(frame(*draped(COMB, 0.75, 0.05)), boundary)
+@pytest.mark.parametrize("roughness", [0.005, 0.05])
+@pytest.mark.parametrize("boundary", [W, shapely.force_3d(W, 1990.0), draped(W, 0.75, 0.002)])
+def test_ends_snapped_in_plan_stay_censored_on_a_rough_slope(boundary, roughness):
+    network = fj.read_network(frame(*draped(COMB, 0.75, roughness)), boundary)
     assert network.traces.censored_ends.tolist() == [1] * 20
     assert_allclose(network.traces["length"], 6.25, rtol=0.01)
 
