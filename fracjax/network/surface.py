@@ -88,7 +88,7 @@ def _snapped_ends(traces: Geometries, boundary: Geometries) -> int:
     """Score the ends that lie on the boundary. The closer an end, the more it counts."""
     reach = 1e-3 * np.median(shapely.length(traces))
     near = gaps(np.vstack(ends(traces)), rings(boundary), reach)
-    return sum(np.count_nonzero(near <= share * reach) for share in (1.0, 0.1, 0.01))
+    return int(np.searchsorted(near, reach * np.array([1.0, 0.1, 0.01])).sum())
 
 
 def _has_height(geometry: Geometries, rows: Indices, audit: Audit) -> Mask:
