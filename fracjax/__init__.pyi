@@ -18,6 +18,16 @@ from .lengths.ranking import compare as compare
 from .lengths.result import Fit as Fit
 from .lengths.treatments import MethodComparison as MethodComparison
 from .lengths.treatments import compare_methods as compare_methods
+from .lengths.uncertainty.bootstrapping import bootstrap as bootstrap
+from .lengths.uncertainty.choice import ModelChoice as ModelChoice
+from .lengths.uncertainty.goodness import GoodnessOfFit as GoodnessOfFit
+from .lengths.uncertainty.goodness import goodness_of_fit as goodness_of_fit
+from .lengths.uncertainty.records import load as load
+from .lengths.uncertainty.profile import profile_interval as profile_interval
+from .lengths.uncertainty.result import Bootstrap as Bootstrap
+from .lengths.uncertainty.sets import SetComparison as SetComparison
+from .lengths.uncertainty.sets import compare_sets as compare_sets
+from .lengths.uncertainty.study import Study as Study
 from .network.network import Network as Network
 from .report.lengths import LengthAnalysis as LengthAnalysis
 from .report.lengths import analyse_lengths as analyse_lengths

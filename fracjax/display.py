@@ -51,6 +51,15 @@ def with_error(value: float, stderr: float, unit: str | None = None) -> str:
     return f"{text} {unit}" if unit else text
 
 
+def with_limits(value: float, low: float, high: float, unit: str | None = None) -> str:
+    """Return `value` with its interval, if it has one.
+
+    >>> with_limits(4.20145, 3.9, 4.55, "m")
+    '4.201 m (3.900 to 4.550)'
+    """
+    return number(value, unit) + ("" if math.isnan(low) else f" ({number(low)} to {number(high)})")
+
+
 def counted(count: float, noun: str) -> str:
     """Return a count with its noun, in the singular or plural.
 

@@ -1,12 +1,27 @@
-"""Saving a folder of results without ever leaving a half-written file or harming an input."""
+"""Saving results without ever leaving a half-written file or harming an input."""
 
+import json
 import os
 import tempfile
+import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from fracjax.errors import InputError
+
+_MANIFEST = "manifest.json"
+
+
+class Format(NamedTuple):
+    """A kind of file, and the newest version of it."""
+
+    name: str
+    version: int
 
 
 @contextmanager
@@ -31,3 +46,50 @@ def staged(folder: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Itera
                 )
         for file, target in moves.items():
             file.replace(target)
+
+
+def write_archive(path: str | os.PathLike[str], kind: Format, content: Any) -> None:
+    """Write plain values and arrays as a NumPy archive. An array that recurs is stored once."""
+    path = Path(path).expanduser()
+    if path.suffix.lower() != ".npz":
+        raise InputError(f"The result is saved as a NumPy archive: end {path.name} in .npz.")
+    arrays: dict[int, tuple[str, Any]] = {}
+
+    def refer(array: Any) -> dict[str, str]:
+        return {"array": arrays.setdefault(id(array), (f"array_{len(arrays)}", array))[0]}
+
+    document = {"format": kind.name, "format_version": kind.version, "content": content}
+    manifest = json.dumps(document, default=refer, indent=1)
+    with staged(path.parent) as scratch, (scratch / path.name).open("w+b") as file:
+        np.savez(file, **dict(arrays.values()))
+        with zipfile.ZipFile(file, "a") as archive:
+            archive.writestr(_MANIFEST, manifest)
+
+
+def read_archive(path: str | os.PathLike[str], kind: Format) -> Any:
+    """Return the content of a file that `write_archive` wrote."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Check the path.")
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            array = cache(archive.__getitem__)
+            document = json.loads(
+                archive[_MANIFEST],
+                object_hook=lambda x: array(x["array"]) if _is_reference(x) else x,
+            )
+        name, version = document["format"], document["format_version"]
+    except (zipfile.BadZipFile, KeyError, ValueError, EOFError) as error:
+        raise InputError(
+            f"{path} is cut off, damaged or not saved by fracjax ({error}). Save it again."
+        ) from error
+    if name != kind.name or version > kind.version:
+        raise InputError(
+            f"{path} holds {name!r} in version {version}, and this fracjax reads {kind.name!r} up "
+            f"to version {kind.version}. Upgrade fracjax."
+        )
+    return document["content"]
+
+
+def _is_reference(item: dict[str, Any]) -> bool:
+    return item.keys() == {"array"} and isinstance(item["array"], str)

@@ -39,6 +39,7 @@ class Formulas(NamedTuple):
 
     log_density: Curve
     log_survival: Curve
+    unlimited: tuple[Curve, Curve]  # The same two, as given: not cut at a threshold or ceiling.
     log_cdf: Curve
     quantile: Curve
     mean_and_variance: Callable[[Theta], tuple[Array, Array]]
@@ -71,7 +72,7 @@ class Family:
     threshold, ceiling
         The parameters, if any, at which the density starts and stops. A fit sets the threshold
         to the shortest complete length unless it is given. The ceiling must be given. The two
-        functions are then called only between them.
+        functions then need to be right only between them.
 
     Examples
     --------
@@ -112,12 +113,14 @@ class Family:
         self.whole_line, self.threshold, self.ceiling = whole_line, threshold, ceiling
         for limit in {threshold, ceiling} - {None, *self.parameters}:
             raise unknown(f"{name} parameter", limit, self.parameters)
+        unlimited = log_density, log_survival
         if threshold or ceiling:
             log_density = partial(self._between_limits, log_density, -jnp.inf, -jnp.inf)
             log_survival = partial(self._between_limits, log_survival, 0.0, -jnp.inf)
         self.formulas = Formulas(
             log_density,
             log_survival,
+            unlimited,
             log_cdf or partial(numerical.log_cdf, log_survival),
             quantile or partial(numerical.quantile, self.log_cdf, self.log_survival),
             mean_and_variance

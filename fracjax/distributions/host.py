@@ -10,9 +10,7 @@ from jax import Array
 from numpy.typing import ArrayLike
 
 from fracjax.distributions.family import Family, Floats
-from fracjax.distributions.kernels import kernel
-
-Kernel = Callable[[Family, Any, Any], Array]
+from fracjax.distributions.kernels import Kernel
 
 _LARGE_CHUNK = 16  # A large array goes in chunks this many times the usual size.
 
@@ -53,25 +51,25 @@ def _in_chunks(
     return values[..., : x.size].reshape(values.shape[:-1] + x.shape)
 
 
-@kernel
+@Kernel
 def _log_curves(family: Family, theta: Array, x: Array) -> Array:
     curves = (family.log_density, family.log_cdf, family.log_survival)
     return jnp.stack([curve(theta, x) for curve in curves])
 
 
-@kernel
+@Kernel
 def _quantile(family: Family, theta: Array, p: Array) -> Array:
     slopes, value = jax.jacfwd(lambda theta: (family.quantile(theta, p),) * 2, has_aux=True)(theta)
     return jnp.vstack([value, slopes.T])
 
 
-@kernel
+@Kernel
 def _scores(family: Family, theta: Array, x: Array) -> Array:
     curves = (family.formulas.log_density, family.formulas.log_survival)
     return jnp.stack([jnp.stack(jax.jacfwd(curve)(tuple(theta), x)) for curve in curves])
 
 
-@kernel
+@Kernel
 def _moments(family: Family, theta: Array) -> Array:
     def mean(theta: Array) -> tuple[Array, tuple[Array, Array]]:
         both = family.formulas.mean_and_variance(tuple(theta))

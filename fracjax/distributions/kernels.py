@@ -6,14 +6,14 @@ seconds for a ranking. So while that cache is on, the traced programs are kept b
 
 import hashlib
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import cache
 from itertools import starmap
 from pathlib import Path
 from typing import Any
 
 import jax
 
-from fracjax.distributions import BUILT_IN
+from fracjax.distributions import BUILT_IN, Family
 from fracjax.storage import staged
 
 # On CPU, jax 0.10's older code generator compiles these kernels in half the time, and they run
@@ -29,37 +29,45 @@ def keep_programs_in(folder: Path) -> None:
     _folder = folder
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function once for each value of its first argument, a family or a model of one."""
-    traced = jax.jit(function, static_argnums=0, compiler_options=_OPTIONS)
+class Kernel:
+    """A function that is compiled once for each value of its first argument, its subject.
 
-    @wraps(function)
-    def call(subject: Any, *args: Any) -> Any:
+    The subject is a family, or anything hashable. That may name a `family`, and may be
+    `transient`: of no meaning to another process.
+    """
+
+    def __init__(
+        self, function: Callable[..., Any], options: dict[str, Any] | None = _OPTIONS
+    ) -> None:
+        self.function, self.options = function, options
+        self._traced = jax.jit(function, static_argnums=0, compiler_options=options)
+
+    def __call__(self, subject: Any, *args: Any) -> Any:
+        family = getattr(subject, "family", subject)
         # Nothing tells whether a user's family has changed since an earlier process.
-        if _folder is None or getattr(subject, "family", subject) not in BUILT_IN:
-            return traced(subject, *args)
+        own = isinstance(family, Family) and family not in BUILT_IN
+        if _folder is None or own or getattr(subject, "transient", False):
+            return self._traced(subject, *args)
         leaves, tree = jax.tree.flatten(args)
         shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
-        return _kept(_folder, function, subject, tree, shapes, _platform())(*leaves)
-
-    return call
+        return _kept(_folder, self, subject, tree, shapes, _platform())(*leaves)
 
 
 @cache
 def _kept(
-    folder: Path, function: Callable[..., Any], subject: Any, tree: Any, shapes: Any, platform: str
+    folder: Path, kernel: Kernel, subject: Any, tree: Any, shapes: Any, platform: str
 ) -> Callable[..., Any]:
-    key = repr((_source_digest(), jax.__version__, subject, shapes, platform))
-    path = folder / f"{function.__name__}-{hashlib.sha256(key.encode()).hexdigest()}"
+    key = repr((_source_digest(), jax.__version__, subject, tree, shapes, platform))
+    path = folder / f"{kernel.function.__name__}-{hashlib.sha256(key.encode()).hexdigest()}"
     if not path.exists():
-        flat = jax.jit(lambda *leaves: function(subject, *tree.unflatten(leaves)))
+        flat = jax.jit(lambda *leaves: kernel.function(subject, *tree.unflatten(leaves)))
         exporter = jax.export.export(flat, platforms=[platform])
         with staged(folder) as scratch:
             (scratch / path.name).write_bytes(
                 exporter(*starmap(jax.ShapeDtypeStruct, shapes)).serialize()
             )
     program = jax.export.deserialize(bytearray(path.read_bytes()))
-    return jax.jit(program.call, compiler_options=_OPTIONS)
+    return jax.jit(program.call, compiler_options=kernel.options)
 
 
 def _platform() -> str:
@@ -72,6 +80,5 @@ def _platform() -> str:
 @cache
 def _source_digest() -> str:
     """Return a digest of the code that the programs are traced from."""
-    package = Path(__file__).parent.parent
-    files = sorted([*package.glob("distributions/*.py"), *package.glob("engine/*.py")])
+    files = sorted(Path(__file__).parent.parent.rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

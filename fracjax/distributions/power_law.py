@@ -10,8 +10,8 @@ from fracjax.distributions.special import exprel
 
 
 def _log_ratio(x: Array, x_min: Array) -> Array:
-    """Return log(x / x_min): exactly 0 up to `x_min`, and accurate just above it."""
-    return jnp.log1p(jnp.where(x < x_min, 0.0, (x - x_min) / x_min))
+    """Return log(x / x_min): exactly 0 at `x_min`, and accurate just above it."""
+    return jnp.log1p((x - x_min) / x_min)
 
 
 def _log_density(theta: Theta, x: Array) -> Array:

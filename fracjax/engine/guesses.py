@@ -14,7 +14,8 @@ def guesses(sample: Observations) -> list[tuple[float, ...]]:
     """Return the fields of `Moments` for each start. The sample must have a complete length."""
     length, weight = sample.joined()
     total = weight.sum()
-    share, log = weight / total, np.log(length)
+    # Lengths that are drawn from a normal law can be negative.
+    share, log = weight / total, np.log(np.abs(length))
     mean, log_mean = float(share @ length), float(share @ log)
     offset = log - log_mean
     squares = offset * offset

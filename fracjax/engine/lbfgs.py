@@ -41,7 +41,7 @@ def climb(expand: Callable[[Array], Expansion], start: Array, logarithmic: Array
     # the differenced gradient, which the errors need anyway, close that gap.
     def settle(here: Climb, _: None) -> tuple[Climb, None]:
         free = here.free + jnp.where((jnp.abs(here.step) < 1e-2 * scale).all(), here.step, 0.0)
-        return assess(free, _differenced(expand, free, scale), here.steps, logarithmic), None
+        return assess(free, differenced(expand, free, scale), here.steps, logarithmic), None
 
     end = Climb(start + scale * offset, first, 0 * start, jnp.asarray(False), state.iter_num)
     return jax.lax.scan(settle, end, length=3)[0]
@@ -54,11 +54,17 @@ def _natural_scale(at: Expansion, logarithmic: Array) -> Array:
     return jnp.where(logarithmic, jnp.minimum(scale, 1.0), scale)
 
 
-def _differenced(expand: Callable[[Array], Expansion], free: Array, scale: Array) -> Expansion:
-    """Return the expansion, with the information from central differences of the gradient."""
-    shifts = jnp.diag(_DIFFERENCE * scale)
-    around = jax.lax.map(expand, free[None] + jnp.vstack([jnp.zeros_like(free), shifts, -shifts]))
+def differenced(expand: Callable[[Array], Expansion], free: Array, scale: Array) -> Expansion:
+    """Return the expansion, with the information from central differences of the gradient.
+
+    `free` is one point, or a row of coordinates for each lane.
+    """
+    size, lanes = scale.size, tuple(range(1, free.ndim))
+    step = jnp.diag(_DIFFERENCE * scale)
+    shifts = jnp.expand_dims(jnp.vstack([jnp.zeros(size), step, -step]), lanes)
+    around = jax.lax.map(expand, free[None] + shifts)
     ahead, behind = jnp.split(around.gradient[1:], 2)
-    information = (behind - ahead) / (2 * _DIFFERENCE * scale[:, None])
-    symmetric = (information + information.T) / 2
-    return Expansion(around.sums[0].at[pair_columns(free.size)].set(symmetric))
+    slopes = (behind - ahead) / jnp.expand_dims(2 * _DIFFERENCE * scale, (*lanes, -1))
+    information = jnp.moveaxis(slopes, 0, -2)
+    symmetric = (information + information.swapaxes(-1, -2)) / 2
+    return Expansion(around.sums[0].at[..., pair_columns(size)].set(symmetric))

@@ -17,7 +17,7 @@ from jax import Array
 from fracjax.distributions.domains import Domain
 from fracjax.distributions.family import Curve, Family, Theta
 from fracjax.distributions.special import joint_sums
-from fracjax.engine.rows import LANES, Blocks, Rows
+from fracjax.engine.rows import Blocks, Rows
 
 
 class Model(NamedTuple):
@@ -43,6 +43,22 @@ class Model(NamedTuple):
             values[name] = domain.constrain(coordinate, xp)
         return tuple(values[name] for name in self.family.parameters)
 
+    def jacobian(self, theta: Sequence[Any], xp: ModuleType) -> Any:
+        """Return the derivatives of `constrain`, where it gives `theta`."""
+        solved, parameters = self.solved, self.family.parameters.items()
+        return xp.array(
+            [
+                [domain.slope(value) if name == column else 0.0 for column in solved]
+                for (name, domain), value in zip(parameters, theta, strict=True)
+            ]
+        )
+
+    def unconstrain(self, theta: Any) -> tuple[Any, Any]:
+        """Invert `constrain`, on the host. Parameters are on the first axis of each array."""
+        values = dict(zip(self.family.parameters, theta, strict=True))
+        free = [domain.unconstrain(values[name]) for name, domain in self.solved.items()]
+        return np.array(free, float), np.array([values[name] for name in self.held], float)
+
 
 class Expansion(NamedTuple):
     """The log-likelihood about one point, in the solver's coordinates.
@@ -65,20 +81,21 @@ class Expansion(NamedTuple):
     @property
     def gradient(self) -> Any:
         """The first derivatives."""
-        return self.sums[..., 2 : 2 + self._size]
+        return self.sums[..., 2 : 2 + self.size]
 
     @property
     def information(self) -> Any:
         """Minus the second derivatives."""
-        return self.sums[..., pair_columns(self._size)]
+        return self.sums[..., pair_columns(self.size)]
 
     @property
     def score_variance(self) -> Any:
         """The sum over traces of their weighted scores, squared."""
-        return self.sums[..., pair_columns(self._size) + len(pairs(self._size))]
+        return self.sums[..., pair_columns(self.size) + len(pairs(self.size))]
 
     @property
-    def _size(self) -> int:
+    def size(self) -> int:
+        """The number of coordinates."""
         return round((self.sums.shape[-1] - 1) ** 0.5) - 1
 
 
@@ -101,25 +118,32 @@ def pair_columns(size: int) -> Any:
     return columns
 
 
-def expand(model: Model, held: Array, rows: Rows, free: Array, *, order: int = 2) -> Expansion:
-    """Return each lane's expansion about its row of `free`. At order 1 the information is zero."""
+def expand(
+    model: Model, held: Array, rows: Rows, free: Array, *, order: int = 2, unlimited: bool = False
+) -> Expansion:
+    """Return each lane's expansion about its row of `free`. At order 1 the information is zero.
+
+    The lanes share `held`, or a block's lengths, where these have no axis of lanes.
+    """
 
     def add(total: Array, curve: Curve, blocks: Blocks, share: Any) -> Array:
-        def lane(free: Array, length: Array, weight: Array) -> Array:
+        def lane(free: Array, held: Array, length: Array, weight: Array) -> Array:
             def terms(*free: Array) -> Array:
                 return curve(model.constrain(free, held), length)
 
             return _weighted_sums(terms, tuple(free), weight, share, order)
 
         def add_block(i: Array, total: Array) -> Array:
-            return total + jax.vmap(lane)(free, *blocks.values[:, i])
+            arrays = (free, held, *blocks.block(i))
+            return total + jax.vmap(lane, [0 if x.ndim > 1 else None for x in arrays])(*arrays)
 
         return jax.lax.fori_loop(0, blocks.used, add_block, total)
 
     formulas = model.family.formulas
-    total = jnp.zeros((LANES, sum_count(len(model.solved))))
-    total = add(total, formulas.log_density, rows.complete, 1.0)
-    total = add(total, formulas.log_survival, rows.censored, rows.censored_share)
+    log_density, log_survival = formulas.unlimited if unlimited else formulas[:2]
+    total = jnp.zeros((len(free), sum_count(len(model.solved))))
+    total = add(total, log_density, rows.complete, 1.0)
+    total = add(total, log_survival, rows.censored, rows.censored_share)
     return Expansion(jnp.where(rows.pooled, total.sum(axis=0, keepdims=True), total))
 
 
@@ -149,5 +173,5 @@ def _weighted_sums(
     columns = [value, 1.0, *score]
     columns += [-hessian[i][j] for i, j in pairs(len(free))]
     columns += [share * score[i] * score[j] for i, j in pairs(len(free))]
-    used = weight > 0
+    used = weight != 0
     return jnp.stack(joint_sums([jnp.where(used, weight * column, 0.0) for column in columns]))

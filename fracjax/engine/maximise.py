@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from fracjax.distributions.family import Floats
-from fracjax.distributions.kernels import kernel
+from fracjax.distributions.kernels import Kernel
 from fracjax.engine import lbfgs, newton
 from fracjax.engine.likelihood import Expansion, Model, expand
 from fracjax.engine.newton import Climb
@@ -96,7 +96,7 @@ def _search_by_lbfgs(model: Model, batch: Batch, held: Floats, start: Floats) ->
 SOLVERS = {"newton": _search_by_newton, "lbfgs": _search_by_lbfgs}
 
 
-@kernel
+@Kernel
 def _newton(model: Model, rows: Rows, held: Array, start: Array) -> Array:
     def one(rows: Rows, held: Array, start: Array) -> Climb:
         return newton.climb(partial(expand, model, held, rows), start, model.logarithmic)
@@ -104,7 +104,7 @@ def _newton(model: Model, rows: Rows, held: Array, start: Array) -> Array:
     return _for_each_sample(one, rows, held, start)
 
 
-@kernel
+@Kernel
 def _lbfgs(model: Model, rows: Rows, held: Array, start: Array) -> Array:
     def one(rows: Rows, held: Array, start: Array) -> Climb:
         @jax.jit

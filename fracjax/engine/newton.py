@@ -14,7 +14,7 @@ from jax import Array
 
 from fracjax.engine.likelihood import Expansion, pair_columns, sum_count
 
-MAX_STEPS = 100
+_MAX_STEPS = 100
 _STEP_TOLERANCE = 1e-6  # The last step is still taken, which leaves an error of its square.
 _LONGEST_LOG_STEP = 2.0
 _SMALLEST_PIVOT = 1e-10  # Of its diagonal entry. A flatter ridge has bumps from rounding alone.
@@ -32,20 +32,25 @@ class Climb(NamedTuple):
 
 def assess(free: Array, at: Expansion, steps: Array, logarithmic: Array) -> Climb:
     """Return Newton's step from a point, and whether the point is a maximum."""
-    step, definite = _ascent(at, free.size)
+    step, definite = _solve(at, at.gradient)
     # Where the likelihood only levels off, the gain vanishes but the step does not: ask for both.
     no_gain = (step * at.gradient).sum() < _STEP_TOLERANCE**2 * at.weight
     no_move = jnp.abs(step) < _STEP_TOLERANCE * jnp.where(logarithmic, 1.0, 1 + jnp.abs(free))
     return Climb(free, at, step, definite & no_gain & no_move.all() & jnp.isfinite(at.value), steps)
 
 
-def climb(expand: Callable[[Array], Expansion], starts: Array, logarithmic: Array) -> Climb:
+def climb(
+    expand: Callable[[Array], Expansion],
+    starts: Array,
+    logarithmic: Array,
+    max_steps: Any = _MAX_STEPS,
+) -> Climb:
     """Maximise from each row of `starts`. A step that loses likelihood is tried again, shorter."""
 
     def advance(state: tuple[Climb, Array]) -> tuple[Climb, Array]:
         here, damping = state
         trial = here.free + damping[:, None] * here.step
-        return _judge(here, damping, trial, expand(trial), logarithmic)
+        return _judge(here, damping, trial, expand(trial), logarithmic, max_steps)
 
     # The first pass takes a step of zero, so that the likelihood is compiled only once.
     lanes, size = starts.shape
@@ -59,7 +64,7 @@ def climb(expand: Callable[[Array], Expansion], starts: Array, logarithmic: Arra
 
 @jax.jit
 def _judge(
-    here: Climb, damping: Array, trial: Array, at: Expansion, logarithmic: Array
+    here: Climb, damping: Array, trial: Array, at: Expansion, logarithmic: Array, max_steps: Array
 ) -> tuple[Climb, Array]:
     """Move to the trial points that are no worse. A damping of zero marks a finished lane."""
 
@@ -74,20 +79,25 @@ def _judge(
         reach = jnp.max(jnp.where(logarithmic, jnp.abs(there.step), 0.0)) / _LONGEST_LOG_STEP
         bolder = jnp.minimum(8 * damping, 1 / jnp.maximum(reach, 1.0))
         damping = jnp.where(better, bolder, damping / 4)
-        finished = kept.converged | (kept.steps >= MAX_STEPS) | (damping < 1e-30)
+        finished = kept.converged | (kept.steps >= max_steps) | (damping < 1e-30)
         return kept, jnp.where(finished, 0.0, damping)
 
     return jax.vmap(lane)(here, damping, trial, at)
 
 
-def _ascent(at: Expansion, size: int) -> tuple[Array, Array]:
-    """Return Newton's step, and whether the information is positive definite.
+def inverse(at: Expansion) -> Array:
+    """Return the inverse of the information."""
+    return jax.vmap(lambda column: _solve(at, column)[0])(jnp.eye(at.size))
+
+
+def _solve(at: Expansion, vector: Array) -> tuple[Array, Array]:
+    """Divide a vector by the information, and tell whether that is positive definite.
 
     Gauss-Jordan elimination with each pivot made positive turns a saddle into a hill. Written
     out on scalars it also fuses into a few kernels, which a LAPACK call cannot.
     """
-    sums, gradient = list(at.sums), list(at.gradient)
-    table = [[*(sums[c] for c in row), gradient[i]] for i, row in enumerate(pair_columns(size))]
+    sums, right, size = list(at.sums), list(vector), at.size
+    table = [[*(sums[c] for c in row), right[i]] for i, row in enumerate(pair_columns(size))]
     floors = [_SMALLEST_PIVOT * jnp.abs(table[i][i]) + 1e-300 for i in range(size)]
     definite = jnp.asarray(True)
     for i, floor in enumerate(floors):

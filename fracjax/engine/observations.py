@@ -4,6 +4,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fracjax.distributions.family import Floats
 
@@ -53,3 +54,12 @@ class Observations(NamedTuple):
     def joined(self) -> Group:
         """Return the complete rows, then the censored ones."""
         return Group(*map(np.concatenate, zip(self.complete, self.censored, strict=True)))
+
+
+def observations(
+    length: Floats, complete: NDArray[np.bool_], weight: Floats, censored_share: float
+) -> Observations:
+    """Return the rows that carry weight, sorted into their groups."""
+    used = weight > 0
+    ended, cut = (Group(length[rows], weight[rows]) for rows in (used & complete, used & ~complete))
+    return Observations(ended, cut, censored_share)

@@ -1,6 +1,7 @@
 """The end of a maximisation, in the family's own parameters."""
 
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,16 +23,24 @@ class Optimum(NamedTuple):
         """The log-likelihood."""
         return self.sums[0]
 
-    def covariance(self, *, sandwich: bool) -> Floats:
-        """Return the inverse information or the sandwich, with zeros for held parameters."""
-        at, solved = Expansion(np.array(self.sums)), self.model.solved
-        jacobian = np.array(
-            [
-                [domain.slope(value) if name == column else 0.0 for column in solved]
-                for (name, domain), value in zip(
-                    self.model.family.parameters.items(), self.theta, strict=True
-                )
-            ]
-        )
-        bread = jacobian @ np.linalg.inv(at.information)
-        return bread @ (at.score_variance @ bread.T if sandwich else jacobian.T)
+    @property
+    def at(self) -> Expansion:
+        """The expansion of the log-likelihood."""
+        return Expansion(np.array(self.sums))
+
+    def covariances(self) -> tuple[Floats, Floats]:
+        """Return the inverse information and the sandwich."""
+        at = self.at
+        return covariances(self.model, self.theta, at, np.linalg.inv(at.information), np)
+
+
+def covariances(
+    model: Model, theta: Sequence[Any], at: Expansion, inverse: Any, xp: ModuleType
+) -> tuple[Any, Any]:
+    """Return the inverse information and the sandwich in `theta`, with zeros where it is held.
+
+    `inverse` is that of the information in the solver's coordinates, and `xp` its array library.
+    """
+    jacobian = model.jacobian(theta, xp)
+    bread = jacobian @ inverse
+    return bread @ jacobian.T, bread @ at.score_variance @ bread.T

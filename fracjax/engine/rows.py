@@ -33,6 +33,14 @@ class Blocks(NamedTuple):
     values: Any  # (2, blocks, LANES, width): lengths, then weights.
     used: Any
 
+    def block(self, i: Any) -> Any:
+        """Return one block's lengths and weights. `values` may also be a pair of arrays."""
+        return (
+            [part[i] for part in self.values]
+            if isinstance(self.values, tuple)
+            else self.values[:, i]
+        )
+
 
 class Rows(NamedTuple):
     """One sample, or a batch of them along a first axis of the fields that `BATCH_AXES` marks."""

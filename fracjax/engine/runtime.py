@@ -1,8 +1,9 @@
 """Where compiled code runs, and where it is kept between runs."""
 
 import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,6 +16,8 @@ from fracjax.errors import InputError
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_worker = threading.local()
 
 
 def on_device(name: str | None) -> AbstractContextManager[Any]:
@@ -32,22 +35,37 @@ def on_device(name: str | None) -> AbstractContextManager[Any]:
         ) from None
 
 
-def concurrently(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def concurrently(
+    function: Callable[[T], R], items: Sequence[T], threads: int | None = None
+) -> list[R]:
     """Map over items on a thread for each core, on the caller's default device.
 
-    XLA compiles and runs outside Python's lock, so several models compile at once.
+    XLA compiles and runs outside Python's lock, so several models compile at once. A call from
+    within another runs on its own thread. An error, or Ctrl-C, stops both after the items in hand.
     """
     device = jax.config.jax_default_device  # type: ignore[attr-defined]
+    outer = getattr(_worker, "stop", None)
+    if outer is not None or len(items) < 2:
+        return [_unless_stopped(outer, function, item) for item in items]
+    stop = threading.Event()
 
     def call(item: T) -> R:
+        _worker.stop = stop
         with jax.default_device(device):  # The setting does not reach new threads by itself.
             return function(item)
 
-    pool = ThreadPoolExecutor(os.cpu_count())
+    pool = ThreadPoolExecutor(threads or os.cpu_count())
     try:
         return list(pool.map(call, items))
     finally:
+        stop.set()
         pool.shutdown(cancel_futures=True)
+
+
+def _unless_stopped(stop: threading.Event | None, function: Callable[[T], R], item: T) -> R:
+    if stop is not None and stop.is_set():
+        raise CancelledError
+    return function(item)
 
 
 def enable_compilation_cache(folder: str | os.PathLike[str] | None = None) -> Path:

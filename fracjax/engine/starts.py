@@ -10,7 +10,7 @@ from jax import Array
 
 from fracjax.distributions.domains import Domain
 from fracjax.distributions.family import Floats, Moments
-from fracjax.distributions.kernels import kernel
+from fracjax.distributions.kernels import Kernel
 from fracjax.engine.likelihood import Model
 from fracjax.engine.rows import LANES, Batch, Rows
 
@@ -58,7 +58,7 @@ def _candidates(domain: Domain, guess: Moments) -> Floats:
     return np.log([*shapes, *lengths]) * (1 if math.isinf(domain.high) else -1)
 
 
-@kernel
+@Kernel
 def _log_likelihoods(model: Model, held: Array, ended: Array, cut: Array, grid: Array) -> Array:
     formulas = model.family.formulas
 

@@ -108,7 +108,9 @@ def fit_many(
             indices, maximise(candidate.model, batch, values, solver), strict=True
         ):
             try:
-                outcomes[keys[i]] = candidate.result(named[keys[i]], chosen[keys[i]], optimum)
+                outcomes[keys[i]] = candidate.result(
+                    named[keys[i]], chosen[keys[i]], solver, optimum
+                )
             except FitError as error:
                 outcomes[keys[i]] = str(error)
     return Fits(candidate.family, {key: outcomes[key] for key in named})

@@ -1,6 +1,7 @@
 """Distances between a fitted law and the Kaplan-Meier estimate."""
 
-from typing import NamedTuple
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,28 +19,30 @@ class Distances(NamedTuple):
 
 
 def distances(fit: Fit, estimate: KaplanMeier) -> Distances:
-    """Compare z = F(length) with G, its Kaplan-Meier distribution, as far as G is known.
-
-    G is constant between complete lengths, so each integral is a sum of closed forms.
-    """
+    """Compare z = F(length) with G, its Kaplan-Meier distribution, as far as G is known."""
     length, survival, weight = estimate.length, estimate.survival, estimate.weight
-    threshold = fit.family.threshold
-    if threshold and threshold not in fit.fixed and fit.params[threshold] in length[:1]:
+    if fit.free_threshold and fit.params[fit.free_threshold] in length[:1]:
         # The lengths that set a free threshold are left out: at z = 0 they are infinitely far off.
         length, survival = length[1:], survival[1:] / (survival[0] or 1.0)
         weight -= estimate.complete[0]
     above = np.concatenate([[1.0], survival])
-    level, end = 1 - above, estimate.longest if above[-1] else np.inf
-    knots = np.concatenate([[-np.inf], length, [end]])
+    knots = np.concatenate([[-np.inf], length, [estimate.longest if above[-1] else np.inf]])
     _, log_f, log_s = host.log_curves(fit.family, fit.theta, knots)
-    z = np.exp(log_f)
+    with np.errstate(invalid="ignore"):
+        return Distances(*map(float, gaps(np.exp(log_f), log_f, log_s, above, weight, np)))
 
+
+def gaps(z: Any, log_f: Any, log_s: Any, above: Any, weight: Any, xp: ModuleType) -> list[Any]:
+    """Return the distances, from z and its logarithms at knots, and 1 - G between the knots.
+
+    G is constant between knots, so each integral is a sum of closed forms. `xp` is NumPy or JAX's.
+    """
+    level = 1 - above
     before, after = z[:-1] - level, z[1:] - level
-    ks = max(after.max(), -before.min(), 0.0)
-    kg = (after @ after**2 - before @ before**2) / 3
+    ks = xp.maximum(after, -before).max()
+    kg = (after * after * after - before * before * before).sum() / 3
     # (G - z)² / (z (1 - z)) = G² / z + (1 - G)² / (1 - z) - 1. NaN is zero times an infinite
     # logarithm, or a stretch on which z stays at 0 or 1: both add nothing.
-    with np.errstate(invalid="ignore"):
-        lower, upper = level**2 * (log_f[1:] - log_f[:-1]), above**2 * (log_s[:-1] - log_s[1:])
-    ad = np.fmax(lower, 0.0).sum() + np.fmax(upper, 0.0).sum() - z[-1]
-    return Distances(float(ks), float(weight * kg), float(weight * ad))
+    lower, upper = level**2 * (log_f[1:] - log_f[:-1]), above**2 * (log_s[:-1] - log_s[1:])
+    ad = (xp.fmax(lower, 0.0) + xp.fmax(upper, 0.0)).sum() - z[-1]
+    return [ks, weight * kg, weight * ad]

@@ -99,14 +99,14 @@ class Candidate:
         values = [self.fixed.get(name, rows.complete.length.min()) for name in self.model.held]
         return np.array(values, dtype=float)
 
-    def result(self, sample: Sample, method: str, optimum: Optimum) -> Fit:
+    def result(self, sample: Sample, method: str, solver: str, optimum: Optimum) -> Fit:
         """Return the fit, having checked that it converged."""
         diagnosis.check_optimum(self.family, optimum)
-        result = Fit(self.family, sample, method, self.fixed, optimum)
+        result = Fit(self.family, sample, method, self.fixed, solver, optimum)
         own_families.check_fitted(result)
         return result
 
     def fit(self, sample: Sample, method: str, batch: Batch, solver: str) -> Fit:
         """Fit a sample, which `batch` holds alone."""
         (optimum,) = maximise(self.model, batch, self.held(batch.samples[0])[None], solver)
-        return self.result(sample, method, optimum)
+        return self.result(sample, method, solver, optimum)

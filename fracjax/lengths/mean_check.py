@@ -56,7 +56,7 @@ class MeanCheck(Printable):
             )
 
 
-def check_mean(result: Fit, solver: str) -> MeanCheck:
+def check_mean(result: Fit) -> MeanCheck:
     """Check a fit by ``tips``. The test allows for both means coming from the same traces."""
     sample = result.sample
     assert sample.censored_ends is not None
@@ -69,7 +69,7 @@ def check_mean(result: Fit, solver: str) -> MeanCheck:
         # Without censoring, several families match the sample's mean exactly, up to rounding.
         z = float((result.mean - model_free) / max(spread, 1e-6 * model_free))
     try:
-        survival = fit(sample, result.family, "survival", solver=solver, **result.fixed).mean
+        survival = fit(sample, result.family, "survival", solver=result.solver, **result.fixed).mean
     except FitError:
         survival = math.nan
     stderr = float(np.sqrt(sample.weights @ influence**2))

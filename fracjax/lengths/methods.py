@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fracjax.distributions.family import Floats
-from fracjax.engine.observations import Group, Observations
+from fracjax.engine import observations as engine
 from fracjax.errors import InputError, unknown
 from fracjax.sample import Sample
 
@@ -16,7 +16,7 @@ METHODS = {
     "ignore": "censored traces are taken as complete",
     "drop": "censored traces are left out",
 }
-_CENSORED_SHARE = {"tips": 0.5, "survival": 1.0, "ignore": 1.0, "drop": 0.0}
+CENSORED_SHARE = {"tips": 0.5, "survival": 1.0, "ignore": 1.0, "drop": 0.0}
 
 
 class Weighting(NamedTuple):
@@ -48,18 +48,15 @@ def resolve(sample: Sample, method: str | None) -> str:
 def weighting(sample: Sample, method: str) -> Weighting:
     """Return which rows count as complete, and the share of its weight that each row keeps."""
     complete = ~sample.censored | (method == "ignore")
-    share = np.where(complete, 1.0, _CENSORED_SHARE[method])
+    share = np.where(complete, 1.0, CENSORED_SHARE[method])
     if method == "tips":
         share[sample.censored_ends == 2] = 0.0
     return Weighting(complete, share)
 
 
-def observations(sample: Sample, method: str) -> Observations:
+def observations(sample: Sample, method: str) -> engine.Observations:
     """Return the rows that carry weight, for the engine."""
     complete, share = weighting(sample, method)
-    weight = sample.weights * share
-    used = weight > 0
-    ended, cut = (
-        Group(sample.length[rows], weight[rows]) for rows in (used & complete, used & ~complete)
+    return engine.observations(
+        sample.length, complete, sample.weights * share, CENSORED_SHARE[method]
     )
-    return Observations(ended, cut, _CENSORED_SHARE[method])

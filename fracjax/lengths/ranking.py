@@ -43,7 +43,6 @@ class Comparison(Printable):
 
     sample: Sample
     method: str
-    solver: str
     table: pd.DataFrame
     fits: Mapping[str, Fit]
     kaplan_meier: KaplanMeier
@@ -64,7 +63,7 @@ class Comparison(Printable):
     @cached_property
     def mean_check(self) -> MeanCheck | None:
         """The best model's mean beside the paper's and the model-free one, under ``tips``."""
-        return check_mean(self.best, self.solver) if self.method == "tips" else None
+        return check_mean(self.best) if self.method == "tips" else None
 
     def blocks(self) -> Iterator[Block]:
         yield from self.sample.blocks()
@@ -150,7 +149,7 @@ def compare(
     if not scored:
         raise next(iter(failures.values()))
     winner, *rivals = sorted((fit for fit, _ in scored.values()), key=lambda fit: fit.aic)
-    if rivals and (reason := false_win(winner, rivals[0].aic, solver)):
+    if rivals and (reason := false_win(winner, rivals[0].aic)):
         failures[winner.name] = reason
         del scored[winner.name]
     fits = {name: fit for name, (fit, _) in scored.items()}
@@ -158,7 +157,13 @@ def compare(
         {name: (fit.aic, *gaps) for name, (fit, gaps) in scored.items()}, failures, order
     )
     ranked = {name: fits[name] for name in table.index[: len(fits)]}
-    return Comparison(sample, method, solver, table, ranked, estimate)
+    return Comparison(sample, method, table, ranked, estimate)
+
+
+def akaike_weights(aic: Floats) -> Floats:
+    """Return each model's share of the evidence. Models are on the last axis."""
+    evidence = np.exp((aic.min(axis=-1, keepdims=True) - aic) / 2)
+    return evidence / evidence.sum(axis=-1, keepdims=True)
 
 
 def _candidates(
@@ -186,9 +191,8 @@ def _table(
     scores = np.array(list(fits.values()))
     ranks = _ranks(scores)
     aic, mean_rank = scores[:, 0], ranks.mean(axis=1)
-    evidence = np.exp((aic.min() - aic) / 2)
     values = np.column_stack(
-        [aic, aic - aic.min(), evidence / evidence.sum(), scores[:, 1:], ranks, mean_rank]
+        [aic, aic - aic.min(), akaike_weights(aic), scores[:, 1:], ranks, mean_rank]
     )
     best_first = np.lexsort((aic, mean_rank if order == "mean_rank" else aic))
     values = np.vstack([values[best_first], np.full((len(failures), values.shape[1]), np.nan)])

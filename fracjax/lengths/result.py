@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -30,12 +31,15 @@ class Fit(Printable):
         How censored lengths were treated.
     fixed
         The parameters that the user fixed.
+    solver
+        The solver that found it, which refits use too.
     """
 
     family: Family
     sample: Sample
     method: str
     fixed: Mapping[str, float]
+    solver: str
     optimum: Optimum
 
     @property
@@ -103,6 +107,14 @@ class Fit(Printable):
         """Return the standard error of `quantile`, by the delta method."""
         return self._delta(self._quantile(p)[1:])
 
+    def longest(self, among: float | None = None, p: float = 0.95) -> float:
+        """Return the length that the longest of `among` traces stays under with probability `p`.
+
+        By default they are as many as the sample has.
+        """
+        count = self.sample.count if among is None else among
+        return float(self.quantile(share_below_longest(count, p)))
+
     def pdf(self, x: ArrayLike) -> Any:
         """Return the density at lengths `x`."""
         return np.exp(host.log_curves(self.family, self.theta, x)[0])
@@ -119,15 +131,34 @@ class Fit(Printable):
         """Return the fitted law as a frozen ``scipy.stats`` distribution."""
         return self.family.to_scipy(self.theta)
 
-    def mean_influence(self) -> Floats:
-        """Return the change in the fitted mean from one more trace like each row."""
+    def influence(self) -> Floats:
+        """Return the change in each parameter from one more trace like each row."""
         complete, share = weighting(self.sample, self.method)
         score = np.where(complete, *host.scores(self.family, self.theta, self.sample.length))
         used = share * self.sample.weights > 0
-        return (
-            self._moments[2]
-            @ self.optimum.covariance(sandwich=False)
-            @ np.where(used, share * score, 0)
+        return self.optimum.covariances()[0] @ (share * np.where(used, score, 0))
+
+    def mean_influence(self) -> Floats:
+        """Return the change in the fitted mean from one more trace like each row."""
+        return self._moments[2] @ self.influence()
+
+    @property
+    def free_threshold(self) -> str | None:
+        """The parameter, if any, that was set to the shortest complete length."""
+        return None if self.family.threshold in self.fixed else self.family.threshold
+
+    @property
+    def threshold_covariance(self) -> Floats:
+        """The part of the covariance that a free threshold adds."""
+        variance = 0.0
+        if self.free_threshold:
+            # The shortest of n lengths overshoots the threshold by an exponential amount, whose
+            # rate is n times the density there.
+            shortest = self.params[self.free_threshold]
+            weight = self.sample.weights * weighting(self.sample, self.method).share
+            variance = (weight[self.sample.length >= shortest].sum() * self.pdf(shortest)) ** -2
+        return np.diag(
+            [variance * (name == self.free_threshold) for name in self.family.parameters]
         )
 
     def blocks(self) -> Iterator[Block]:
@@ -150,16 +181,8 @@ class Fit(Printable):
     @cached_property
     def _covariance(self) -> Floats:
         # The weights of tips are not counts, so the information alone overstates the errors.
-        covariance = self.optimum.covariance(sandwich=self.method == "tips")
-        threshold = self.family.threshold
-        if threshold is None or threshold in self.fixed:
-            return covariance
-        # The shortest of n lengths overshoots the threshold by an exponential amount, whose
-        # rate is n times the density there.
-        shortest = self.params[threshold]
-        weight = self.sample.weights * weighting(self.sample, self.method).share
-        rate = weight[self.sample.length >= shortest].sum() * self.pdf(shortest)
-        return covariance + np.diag([(name == threshold) / rate**2 for name in self.params])
+        covariance = self.optimum.covariances()[self.method == "tips"]
+        return covariance + self.threshold_covariance if self.free_threshold else covariance
 
     def _quantile(self, p: ArrayLike) -> Floats:
         p = np.asarray(p, dtype=float)
@@ -169,3 +192,14 @@ class Fit(Printable):
 
     def _delta(self, slopes: Floats) -> Any:
         return np.sqrt(np.abs(np.einsum("i...,ij,j...->...", slopes, self._covariance, slopes)))
+
+
+def share_below_longest(among: float, p: float | None) -> float:
+    """Return the share of lengths that lie below the longest likely one."""
+    p = 0.95 if p is None else p
+    if not (isinstance(among, Real) and 1 <= among <= 1e12 and isinstance(p, Real) and 0 < p < 1):
+        raise InputError(
+            "The longest trace is that among 1 to 1e12 traces, at a probability p between 0 and 1, "
+            f"not among {among!r} at {p!r}."
+        )
+    return float(p ** (1 / among))

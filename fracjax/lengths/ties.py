@@ -11,10 +11,10 @@ from fracjax.lengths.fitting import fit
 from fracjax.lengths.result import Fit
 
 
-def false_win(winner: Fit, rival_aic: float, solver: str) -> FitError | None:
+def false_win(winner: Fit, rival_aic: float) -> FitError | None:
     """Return why the winner must not be ranked, if it loses once the tie is allowed its width."""
-    threshold = winner.family.threshold
-    if threshold is None or threshold in winner.fixed:
+    threshold = winner.free_threshold
+    if threshold is None:
         return None
     length, weight = methods.observations(winner.sample, winner.method).complete
     shortest = winner.params[threshold]
@@ -24,7 +24,7 @@ def false_win(winner: Fit, rival_aic: float, solver: str) -> FitError | None:
     step = min(length[~tied].min() - shortest, shortest)
     fixed = {**winner.fixed, threshold: shortest - step / 2}
     if (
-        fit(winner.sample, winner.family, winner.method, solver=solver, **fixed).aic + 2
+        fit(winner.sample, winner.family, winner.method, solver=winner.solver, **fixed).aic + 2
         <= rival_aic
     ):
         return None

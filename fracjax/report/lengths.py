@@ -89,7 +89,7 @@ def analyse_lengths(
             failures[name] = str(error)
             continue
         best, rankings[name] = ranking.best, ranking
-        methods[name] = compare_methods(sample, best.family, solver=ranking.solver, **best.fixed)
+        methods[name] = compare_methods(sample, best.family, solver=best.solver, **best.fixed)
     if not rankings:
         raise FitError(" ".join(f"Set {name}: {reason}" for name, reason in failures.items()))
     return LengthAnalysis(network, samples, rankings, methods, failures)

@@ -1,0 +1,132 @@
+"""Replicates in chunks that fit a memory budget, spread over the local devices."""
+
+import os
+from collections.abc import Callable
+from functools import cache, partial, wraps
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from numpy.typing import NDArray
+
+from fracjax.distributions.kernels import Kernel
+from fracjax.engine.runtime import concurrently
+
+Indices = NDArray[np.int64]
+
+_AXIS = "replicate"
+
+
+class _Platform(NamedTuple):
+    lanes: int  # The most replicates that one device takes at once.
+    threads: int
+    memory_mb: float
+
+
+# A CPU's chunk stays in a core's cache. A GPU's is wide, and a second one hides the transfers.
+_CPU = _Platform(128, os.cpu_count() or 1, 512)
+_ACCELERATOR = _Platform(65536, 2, 4096)
+_NARROWEST_FULL_CHUNK = 2048
+
+
+def local_devices() -> tuple[Any, ...]:
+    """Return the device that the caller chose as JAX's default, or else all the local ones."""
+    chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
+    if chosen is None or isinstance(chosen, str):
+        return tuple(jax.local_devices(backend=chosen))
+    return (chosen,)
+
+
+def threads() -> int:
+    """Return how many chunks are in progress at once."""
+    return _platform().threads
+
+
+def _platform() -> _Platform:
+    return _CPU if local_devices()[0].platform == "cpu" else _ACCELERATOR
+
+
+class Chunks(NamedTuple):
+    """How replicates are divided: `size` at a time, evenly over `devices`."""
+
+    devices: tuple[Any, ...]
+    size: int
+
+    @classmethod
+    def within(cls, memory_mb: float | None, bytes_each: int, count: int) -> "Chunks":
+        """Return the widest chunks that a run of `count` replicates needs and the budget allows."""
+        devices, platform = local_devices(), _platform()
+        budget = 1e6 * (memory_mb or platform.memory_mb) / platform.threads / len(devices)
+        lanes = min(platform.lanes, budget / bytes_each, max(2 * count, _NARROWEST_FULL_CHUNK))
+        return cls(devices, len(devices) * 2 ** int(np.log2(max(lanes, 1))))
+
+    @classmethod
+    def single(cls) -> "Chunks":
+        """Return chunks of one replicate."""
+        return cls(local_devices()[:1], 1)
+
+    def share(self, arrays: Any) -> Any:
+        """Copy arrays that every replicate reads to the devices, once."""
+        whole = NamedSharding(_mesh(self.devices), PartitionSpec())
+        with jax.enable_x64(True):
+            return jax.device_put(arrays, whole if len(self.devices) > 1 else None)
+
+    def run(self, work: Callable[[Indices, int], None], index: Indices) -> None:
+        """Call `work` on each chunk of `index`, with the count of its entries that are no padding."""
+
+        def one(first: int) -> None:
+            part = index[first : first + self.size]
+            with jax.enable_x64(True):
+                work(np.resize(part, self.size), part.size)
+
+        firsts = range(0, index.size, self.size)
+        for first in firsts[:1]:  # Alone, so that threads do not each compile the same program.
+            one(first)
+        concurrently(one, firsts[1:], threads())
+
+
+def spread(compiled: Kernel) -> Callable[..., Any]:
+    """Make a kernel of (subject, shared, lanes) divide its lanes among the devices of `Chunks`.
+
+    Every array of `lanes`, and of the result, has the replicates on its first axis.
+    """
+
+    @cache
+    def sharded(devices: tuple[Any, ...], subject: Any) -> Callable[..., Any]:
+        # Each device runs its own loops to their end, and waits for no other.
+        function = jax.shard_map(
+            partial(compiled.function, subject),
+            mesh=_mesh(devices),
+            in_specs=(PartitionSpec(), PartitionSpec(_AXIS)),
+            out_specs=PartitionSpec(_AXIS),
+            check_vma=False,
+        )
+        return jax.jit(function, compiler_options=compiled.options)
+
+    @wraps(compiled.function)
+    def call(chunks: Chunks, subject: Any, shared: Any, lanes: Any) -> Any:
+        if len(chunks.devices) == 1:
+            return compiled(subject, shared, lanes)
+        return sharded(chunks.devices, subject)(shared, lanes)
+
+    return call
+
+
+def capacity(size: int) -> int:
+    """Return the length to which an array is padded, so that a few programs serve all samples."""
+    octave = 2 ** int(np.log2(max(size, 256)))
+    step = octave if size <= 65536 else octave // 8
+    return -(-size // step) * step
+
+
+def padded(values: NDArray[Any], size: int, fill: float = 0) -> NDArray[Any]:
+    """Return an array lengthened to `size` along its first axis."""
+    result = np.full((size, *values.shape[1:]), fill, values.dtype)
+    result[: len(values)] = values
+    return result
+
+
+@cache
+def _mesh(devices: tuple[Any, ...]) -> Mesh:
+    return Mesh(np.array(devices), (_AXIS,))

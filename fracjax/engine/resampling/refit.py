@@ -1,0 +1,157 @@
+"""Refitting replicates: on the nodes from the sample's own fit, or failing that as `fit` does."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from fracjax.distributions.family import Floats
+from fracjax.distributions.kernels import Kernel
+from fracjax.engine import lbfgs, newton
+from fracjax.engine.likelihood import Expansion, Model, expand
+from fracjax.engine.observations import Observations
+from fracjax.engine.optimum import Optimum, covariances
+from fracjax.engine.resampling.chunks import Indices, spread
+from fracjax.engine.resampling.compression import Compression
+from fracjax.engine.resampling.nodes import BLOCK
+from fracjax.engine.resampling.urn import Drawing
+from fracjax.engine.rows import Blocks, Rows
+from fracjax.engine.runtime import concurrently
+
+CONVERGED, RETRIED, FAILED = range(3)
+
+_MAX_STEPS = 20  # A chunk waits for its slowest lane, so a long search is left to the retry.
+_LARGEST_ERROR = 2e-7  # In units of the change that moves a typical row's term by one.
+
+
+class Replicates(NamedTuple):
+    """Fits to replicates, a row each. A failed one holds NaN."""
+
+    status: Any
+    log_likelihood: Any
+    theta: Any
+    bread: Any  # The inverse information.
+    covariance: Any  # The sandwich.
+
+
+class _Subject(NamedTuple):
+    """What a refit is compiled for."""
+
+    model: Model
+    free_threshold: bool
+    differenced: bool
+
+    @property
+    def family(self) -> Any:
+        return self.model.family
+
+
+class _Shared(NamedTuple):
+    """What all of an urn's replicates have in common."""
+
+    length: Any
+    blocks: Any
+    censored_share: Any
+    free: Any
+    held: Any
+    scale: Any
+
+
+class Refitting:
+    """The replicates of one fit."""
+
+    def __init__(
+        self, drawing: Drawing, optimum: Optimum, *, free_threshold: bool, solver: str
+    ) -> None:
+        self.drawing, self.chunks = drawing, drawing.chunks
+        self.compression = Compression(drawing.urn, optimum, free_threshold, self.chunks)
+        self._subject = _Subject(optimum.model, free_threshold, solver != "newton")
+        shared = _Shared(
+            self.compression.length,
+            np.array([nodes.count // BLOCK for nodes in self.compression.nodes]),
+            np.float64(drawing.urn.censored_share),
+            *optimum.model.unconstrain(optimum.theta),
+            np.sqrt(optimum.at.weight / np.diag(optimum.at.information)),
+        )
+        self._shared = self.chunks.share(shared)
+
+    def run(
+        self,
+        count: int,
+        retry: Callable[[Observations], Optimum | None],
+        advance: Callable[[int], None],
+    ) -> Replicates:
+        """Fit the first `count` replicates. `retry` fits one from its rows, if it has a maximum."""
+        size = len(self._subject.family.parameters)
+        shapes = ((), (size,), (size, size), (size, size))
+        found = Replicates(np.empty(count, np.int8), *(np.empty((count, *s)) for s in shapes))
+
+        def refit(index: Indices, used: int) -> None:
+            weights = self.compression.weights(self.drawing.counts(index))
+            chunk = _refit(self.chunks, self._subject, self._shared, weights)
+            for column, values in zip(found, map(np.asarray, chunk), strict=True):
+                column[index[0] : index[0] + used] = values[:used]
+            advance(np.count_nonzero(found.status[index[:used]] == CONVERGED))
+
+        def search(number: int, counts: Floats) -> None:
+            best = retry(self.drawing.urn.observations(counts))
+            row: Any = (FAILED, np.nan, np.nan, np.nan, np.nan)
+            if best is not None:
+                row = (RETRIED, best.log_likelihood, best.theta, *best.covariances())
+            for column, value in zip(found, row, strict=True):
+                column[number] = value
+            advance(1)
+
+        def search_chunk(index: Indices, used: int) -> None:
+            counts = np.asarray(self.drawing.counts(index))
+            concurrently(lambda lane: search(index[lane], counts[lane]), range(used))
+
+        self.chunks.run(refit, np.arange(count))
+        self.chunks.run(search_chunk, np.flatnonzero(found.status != CONVERGED))
+        return found
+
+
+@spread
+@Kernel
+def _refit(subject: _Subject, shared: _Shared, lanes: tuple[Array, Array]) -> Replicates:
+    model, (weights, shortest) = subject.model, lanes
+    held = jnp.tile(shared.held, (len(weights), 1))
+    if subject.free_threshold:
+        held = held.at[:, model.held.index(subject.family.threshold)].set(shortest)
+
+    def climb(start: Array, stage: tuple[Array, Array]) -> tuple[Array, newton.Climb]:
+        weights, max_steps = stage
+        groups = (
+            Blocks((length.reshape(-1, BLOCK), _blocked(weights[:, i])), shared.blocks[i])
+            for i, length in enumerate(shared.length)
+        )
+        rows = Rows(*groups, shared.censored_share, False)  # type: ignore[call-arg]
+        # Nodes can lie below a replicate's threshold, and must continue the curve there.
+        about: Callable[..., Expansion] = partial(expand, model, held, rows, unlimited=True)
+        if subject.differenced:
+            about = partial(lbfgs.differenced, partial(about, order=1), scale=shared.scale)
+        end = newton.climb(about, start, model.logarithmic, max_steps)
+        return end.free + end.step, end
+
+    # One step on the rough weights, from the maximum, measures the error that the nodes make.
+    stages = (weights.swapaxes(0, 1), jnp.array([_MAX_STEPS, 1]))
+    _, ends = jax.lax.scan(climb, jnp.tile(shared.free, (len(weights), 1)), stages)
+    end, check = (jax.tree.map(lambda values, i=i: values[i], ends) for i in (0, 1))
+    error = (check.step * check.at.gradient).sum(axis=1) / check.at.weight
+    trusted = end.converged & check.converged & (error < _LARGEST_ERROR**2)
+
+    def finish(free: Array, held: Array, at: Expansion) -> tuple[Array, ...]:
+        theta = model.constrain(free, held)
+        return jnp.stack(theta), *covariances(model, theta, at, newton.inverse(at), jnp)
+
+    status = jnp.where(trusted, CONVERGED, FAILED)
+    return Replicates(status, end.at.value, *jax.vmap(finish)(end.free + end.step, held, end.at))
+
+
+def _blocked(weights: Array) -> Array:
+    """Return weights of shape (lanes, nodes) as (blocks, lanes, width)."""
+    return weights.reshape(len(weights), -1, BLOCK).swapaxes(0, 1)

@@ -1,0 +1,1 @@
+"""Intervals, tests and model choice, by the bootstrap and the profile likelihood."""

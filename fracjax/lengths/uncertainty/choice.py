@@ -1,0 +1,110 @@
+"""Several families fitted to the same replicates."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fracjax.display import Block, Printable, counted, with_limits
+from fracjax.distributions.family import Family, Floats
+from fracjax.errors import FitError, unknown
+from fracjax.lengths.ranking import akaike_weights
+from fracjax.lengths.uncertainty import limits
+from fracjax.lengths.uncertainty.saveable import Saveable
+from fracjax.lengths.uncertainty.quantities import Quantity
+from fracjax.lengths.uncertainty.result import Bootstrap
+
+_NEGLIGIBLE_WEIGHT = 1e-9
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelChoice(Printable, Saveable):
+    """A ranking's replicates. ``choice["weibull"]`` is that family's `Bootstrap`."""
+
+    bootstraps: Mapping[str, Bootstrap]
+
+    @property
+    def best(self) -> Bootstrap:
+        """The bootstrap of the ranking's first fit."""
+        return next(iter(self.bootstraps.values()))
+
+    def __getitem__(self, model: str | Family) -> Bootstrap:
+        name = model.name if isinstance(model, Family) else model
+        if name not in self.bootstraps:
+            raise unknown("model", name, self.bootstraps)
+        return self.bootstraps[name]
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each model: its Akaike ``weight``, ``wins`` and ``failed`` replicates.
+
+        ``wins`` is the share of all replicates in which the model has the lowest AIC. A replicate
+        that no model fits is won by none.
+        """
+        aic = self._aic[1:]
+        winner = aic.argmin(axis=1)[np.isfinite(aic).any(axis=1)]
+        columns = {
+            "weight": akaike_weights(self._aic[0]),
+            "wins": np.bincount(winner, minlength=aic.shape[1]) / len(aic),
+            "failed": [result.n_failed for result in self.bootstraps.values()],
+        }
+        return pd.DataFrame(columns, pd.Index(self.bootstraps, name="model"))
+
+    def quantile(self, p: float) -> float:
+        """Return the mean of the models' quantiles, by their Akaike weights."""
+        return float(self._averaged(p, 0)[0])
+
+    def quantile_interval(self, p: float, level: float = 0.95) -> tuple[float, float]:
+        """Return percentile limits of `quantile`, for which each replicate weighs the models anew."""
+        low, high = limits.percentile(self._averaged(p)[1:, None], level)[:, 0].tolist()
+        return low, high
+
+    @cached_property
+    def averages(self) -> pd.DataFrame:
+        """The averaged ``median`` and ``p95``: ``estimate``, ``low``, ``high`` and ``status``."""
+        rows = {}
+        for name, p in (("median", 0.5), ("p95", 0.95)):
+            try:
+                rows[name] = (self.quantile(p), *self.quantile_interval(p), "ok")
+            except FitError as error:
+                rows[name] = (self.quantile(p), np.nan, np.nan, str(error))
+        columns = ["estimate", "low", "high", "status"]
+        return pd.DataFrame(rows.values(), pd.Index(rows, name="quantity"), columns)
+
+    def describe_averages(self) -> str:
+        """Return `averages` as a sentence."""
+        median, p95 = (
+            with_limits(row.estimate, row.low, row.high, self.best.fit.sample.unit)
+            for row in self.averages.itertuples()
+        )
+        return f"Averaged over the models: median {median}, p95 {p95}."
+
+    def blocks(self) -> Iterator[Block]:
+        yield f"How often each model has the lowest AIC, in {counted(self.best.n, 'replicate')}:"
+        yield self.table.assign(
+            **{c: self.table[c].map("{:.3f}".format) for c in ("weight", "wins")}
+        )
+        yield from self.best.blocks()
+        yield self.describe_averages()
+
+    @cached_property
+    def _aic(self) -> Floats:
+        """The AIC for the sample and then each replicate, by model. A failure's is infinite."""
+        columns = [
+            b.fit.aic + 2 * np.append(0.0, b.fit.loglik - b.loglik)
+            for b in self.bootstraps.values()
+        ]
+        return np.nan_to_num(np.column_stack(columns), nan=np.inf)
+
+    def _averaged(self, p: float, most: int | None = None) -> Floats:
+        """Return the average for the sample and then for each replicate."""
+        with np.errstate(invalid="ignore"):
+            weights = akaike_weights(self._aic[: None if most is None else most + 1])
+        total = np.where(np.isnan(weights[:, 0]), np.nan, 0.0)
+        for weight, result in zip(weights.T, self.bootstraps.values(), strict=True):
+            quantity, rows = Quantity.of(result.fit, "quantile", p), weight > _NEGLIGIBLE_WEIGHT
+            theta = np.vstack([result.fit.theta, result.theta[:most]])[rows]
+            total[rows] += weight[rows] * quantity.evaluate(theta)[0][:, 0]
+        return total

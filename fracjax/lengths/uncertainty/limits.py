@@ -1,0 +1,85 @@
+"""From an estimate and its replicates to confidence limits. Replicates are on the first axis."""
+
+import math
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+
+from fracjax.distributions.domains import Domain
+from fracjax.distributions.family import Floats
+from fracjax.errors import FitError, InputError
+
+_LEAST_GOOD_SHARE = 0.9
+
+
+class Estimates(NamedTuple):
+    """Values and their standard errors. Row 0 is the sample's own, and the rest are replicates."""
+
+    value: Floats
+    stderr: Floats
+
+
+def tail_share(level: float) -> float:
+    """Return the share that lies beyond each limit."""
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
+        raise InputError(f"level is a share between 0 and 1, such as 0.95, not {level!r}.")
+    return (1 - level) / 2
+
+
+@np.errstate(all="ignore")
+def studentised(estimates: Estimates, level: float, domain: Domain) -> Floats:
+    """Return the limits from the replicates' t, on the scale that maps a domain to the line."""
+    value = domain.unconstrain(estimates.value)
+    stderr = estimates.stderr / domain.slope(estimates.value)
+    t = np.where(value[1:] == value[0], 0.0, (value[1:] - value[0]) / stderr[1:])
+    # An infinite replicate has no standard error, and pushes the limit on its side outwards.
+    t = np.where(np.isinf(value[1:]), -value[1:], t)
+    regular = np.isfinite(value[0]) & (stderr[0] > 0)
+    limits = np.empty((2, regular.size))
+    limits[:, regular] = (
+        value[0, regular] - percentile(t[:, regular], level)[::-1] * stderr[0, regular]
+    )
+    limits[:, ~regular] = percentile(value[1:, ~regular], level)
+    return np.asarray(domain.constrain(limits, np))
+
+
+def percentile(values: Floats, level: float) -> Floats:
+    """Return the limits that cut equal tails off the replicates."""
+    tail = tail_share(level)
+    return _order_statistics(values, np.array([[tail], [1 - tail]]), level)
+
+
+def bca(value: Floats, acceleration: Floats, level: float) -> Floats:
+    """Return Efron's bias-corrected and accelerated limits."""
+    from scipy.special import ndtr, ndtri
+
+    z = ndtri(tail_share(level)) * np.array([[1.0], [-1.0]])
+    replicates, good = value[1:], np.count_nonzero(~np.isnan(value[1:]), axis=0)
+    below = (replicates < value[0]).sum(axis=0) + (replicates == value[0]).sum(axis=0) / 2
+    bias = ndtri((below + 0.5) / (good + 1))
+    stretch = np.maximum(1 - acceleration * (bias + z), 1e-9)
+    return _order_statistics(replicates, ndtr(bias + (bias + z) / stretch), level)
+
+
+def _order_statistics(values: Floats, shares: Floats, level: float) -> Floats:
+    """Return the replicates at two shares, rounded outwards. Those that are NaN have failed."""
+    good = np.count_nonzero(~np.isnan(values), axis=0)
+    check_count(int(good.min(initial=len(values))), len(values), level)
+    rank = shares * (good + 1)
+    rank = np.clip([np.floor(rank[0] + 1e-9), np.ceil(rank[1] - 1e-9)], 1, good)
+    return np.take_along_axis(np.sort(values, axis=0), rank.astype(int) - 1, axis=0)
+
+
+def check_count(good: int, total: int, level: float) -> None:
+    """Raise unless the good replicates are enough to stand for all of them."""
+    if good < _LEAST_GOOD_SHARE * total:
+        raise FitError(
+            f"Refused: {total - good:,} of {total:,} replicates have no estimate, and "
+            "the others are no fair sample. Use a family with fewer parameters, or more lengths."
+        )
+    if good < (needed := math.ceil(1 / tail_share(level) - 1 - 1e-9)):
+        raise FitError(
+            f"Refused: a level of {100 * level:g} % needs at least {needed:,} good "
+            f"replicates, and there are {good:,}. Draw more of them."
+        )

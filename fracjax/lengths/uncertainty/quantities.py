@@ -1,0 +1,140 @@
+"""What an interval can be asked for, as functions of the parameters with their slopes."""
+
+import re
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from fracjax.distributions.domains import POSITIVE, REAL, Domain
+from fracjax.distributions.family import Family, Floats, Theta
+from fracjax.distributions.kernels import Kernel
+from fracjax.engine.resampling.chunks import Chunks, Indices, spread
+from fracjax.errors import InputError, unknown
+from fracjax.lengths.result import Fit, share_below_longest
+
+Function = Callable[[dict[str, Array]], Any]
+Formula = Callable[[Family, Theta, Array], Array]
+
+_FORMULAS: dict[str, Formula] = {
+    "mean": lambda family, theta, _: family.mean(theta),
+    "std": lambda family, theta, _: family.std(theta),
+    "quantile": lambda family, theta, p: family.quantile(theta, p),
+    "log_density": lambda family, theta, x: family.log_density(theta, x),
+    "log_hazard": lambda family, theta, x: jnp.log(-family.log_survival(theta, x)),
+}
+_NAMES = ("mean", "median", "std", "p95", "quantile", "longest")
+_WIDTH = 64  # A curve is evaluated at this many lengths at once.
+
+
+class _Subject(NamedTuple):
+    """What an evaluation is compiled for."""
+
+    family: Family
+    formula: str | Formula
+
+    @property
+    def transient(self) -> bool:
+        return not isinstance(self.formula, str)
+
+
+class Quantity(NamedTuple):
+    """A parameter, or a formula of the parameters at each of some arguments."""
+
+    family: Family
+    formula: str | Formula
+    arguments: Floats = np.zeros(1)
+
+    @classmethod
+    def of(
+        cls, fit: Fit, name: str | Function, p: float | None = None, among: float | None = None
+    ) -> "Quantity":
+        """Return the quantity that a user names. `Bootstrap.interval` lists the names."""
+        family = fit.family
+        if (p is not None and name not in ("quantile", "longest")) or (
+            among is not None and name != "longest"
+        ):
+            raise InputError("p is for 'quantile' and 'longest', and among for 'longest' alone.")
+        if callable(name):
+            return cls(family, _own_formula(fit, name))
+        if name in family.parameters or name in ("mean", "std"):
+            return cls(family, name)
+        if name == "longest":
+            p = share_below_longest(fit.sample.count if among is None else among, p)
+        elif name == "median":
+            p = 0.5
+        elif percent := re.fullmatch(r"p(\d+\.?\d*)", str(name)):
+            p = float(percent[1]) / 100
+        elif name != "quantile":
+            raise unknown("quantity", name, [*family.parameters, *_NAMES])
+        if not (isinstance(p, Real) and 0 < float(p) < 1):
+            raise InputError(f"A quantile takes a share between 0 and 1, such as p=0.95, not {p}.")
+        return cls(family, "quantile", np.array([p], float))
+
+    @property
+    def parameter(self) -> str | None:
+        """The name of the parameter, if this is one."""
+        return str(self.formula) if self.formula in self.family.parameters else None
+
+    def domain(self, values: Floats) -> Domain:
+        """Return the domain whose map to the whole line is the scale for intervals."""
+        if self.parameter:
+            return self.family.parameters[self.parameter]
+        logarithm = self.formula in ("log_density", "log_hazard")
+        return REAL if logarithm or (values <= 0).any() else POSITIVE
+
+    def evaluate(self, theta: Floats) -> tuple[Floats, Floats]:
+        """Return the values and slopes at each row of `theta`, with the arguments on axis 1."""
+        if self.parameter:
+            column = list(self.family.parameters).index(self.parameter)
+            slopes = np.eye(theta.shape[1])[column]
+            return theta[:, [column]], np.broadcast_to(slopes, theta[:, None].shape)
+        count = self.arguments.size
+        width = 1 if count == 1 else _WIDTH
+        parts = np.resize(self.arguments, (-(-count // width), width))
+        result = np.empty((len(theta), count, 1 + theta.shape[1]))
+        chunks = Chunks.within(None, 4096 * width, len(theta))
+        subject = _Subject(self.family, self.formula)
+
+        def chunk(index: Indices, used: int) -> None:
+            found = [_evaluate(chunks, subject, part, theta[index]) for part in parts]
+            result[index[:used]] = np.concatenate(found, axis=1)[:used, :count]
+
+        chunks.run(chunk, np.arange(len(theta)))
+        result[np.isnan(theta[:, 0])] = np.nan
+        return result[..., 0], result[..., 1:]
+
+
+@spread
+@Kernel
+def _evaluate(subject: _Subject, arguments: Array, theta: Array) -> Array:
+    formula = _FORMULAS[subject.formula] if isinstance(subject.formula, str) else subject.formula
+
+    def values(theta: Array) -> tuple[Array, Array]:
+        value = jnp.broadcast_to(formula(subject.family, tuple(theta), arguments), arguments.shape)
+        return value, value
+
+    slopes, value = jax.vmap(jax.jacfwd(values, has_aux=True))(theta)
+    return jnp.concatenate([value[..., None], slopes], axis=-1)
+
+
+def _own_formula(fit: Fit, function: Function) -> Formula:
+    """Wrap a user's function. Each wrapping compiles anew, as the function's globals may change."""
+
+    def formula(family: Family, theta: Theta, _: Array) -> Array:
+        params = dict(zip(family.parameters, theta, strict=True))
+        return jnp.asarray(function(params), float).reshape(())
+
+    try:
+        with jax.enable_x64(True):
+            jax.eval_shape(lambda *theta: formula(fit.family, theta, theta[0]), *fit.theta)
+    except Exception as error:
+        raise InputError(
+            f"The function fails ({type(error).__name__}: {str(error).partition(chr(10))[0]}). It "
+            f"gets a dict of {', '.join(fit.params)}, must use jax.numpy, and returns one number."
+        ) from error
+    return formula

@@ -1,0 +1,70 @@
+"""Drawing and refitting one fit's replicates."""
+
+from numbers import Integral, Real
+from typing import NamedTuple
+
+from fracjax.engine.maximise import maximise
+from fracjax.engine.observations import Observations
+from fracjax.engine.optimum import Optimum
+from fracjax.engine.resampling.chunks import Chunks, capacity
+from fracjax.engine.resampling.groups import group_covariances
+from fracjax.engine.resampling.refit import Refitting, Replicates
+from fracjax.engine.resampling.urn import Drawing
+from fracjax.engine.rows import Batch
+from fracjax.errors import FitError, InputError
+from fracjax.lengths.fitting import Candidate
+from fracjax.lengths.result import Fit
+from fracjax.lengths.uncertainty.schemes import Scheme
+from fracjax.progress import Advance
+
+MAX_REPLICATES = 20_000_000
+_BYTES_PER_ROW = 64  # In the widest of a replicate's kernels, with its temporaries.
+_BYTES_PER_LANE = 16384
+
+
+class Run(NamedTuple):
+    """How many replicates to draw for each fit, and within how much memory."""
+
+    count: int
+    memory_mb: float | None
+
+    @classmethod
+    def of(cls, n: float, memory_mb: float | None, fits: int) -> "Run":
+        """Check the user's choices for some number of fits. A count may be written as 1e6."""
+        whole = isinstance(n, Integral) or (isinstance(n, float) and n.is_integer())
+        if not whole or n < 1:
+            raise InputError(f"The number of replicates must be a whole number above 0, not {n!r}.")
+        if n * fits > MAX_REPLICATES:
+            raise InputError(
+                f"One call draws at most {MAX_REPLICATES:,} replicates over all its fits, not "
+                f"{int(n) * fits:,}. Draw fewer, or make several calls."
+            )
+        if memory_mb is not None and not (isinstance(memory_mb, Real) and memory_mb > 0):
+            raise InputError(
+                f"memory_mb must be a positive number of megabytes, not {memory_mb!r}."
+            )
+        return cls(int(n), memory_mb)
+
+
+def replicate(fit: Fit, scheme: Scheme, run: Run, advance: Advance) -> tuple[Drawing, Replicates]:
+    """Return a fit's replicates, and the drawing that gives their rows again."""
+    urn = scheme.urn(fit)
+    size = _BYTES_PER_LANE + _BYTES_PER_ROW * capacity(urn.length.size)
+    drawing = Drawing(urn, scheme.seed, Chunks.within(run.memory_mb, size, run.count))
+    candidate = Candidate(fit.family, fit.fixed)
+
+    def retry(rows: Observations) -> Optimum | None:
+        try:
+            held = candidate.held(rows)
+        except FitError:
+            return None
+        (optimum,) = maximise(candidate.model, Batch([rows]), held[None], fit.solver)
+        return optimum if optimum.converged else None
+
+    refitting = Refitting(
+        drawing, fit.optimum, free_threshold=fit.free_threshold is not None, solver=fit.solver
+    )
+    found = refitting.run(run.count, retry, advance)
+    if urn.lot is not None:
+        found = found._replace(covariance=group_covariances(fit.family, drawing, found, advance))
+    return drawing, found

@@ -1,0 +1,240 @@
+"""One fit's replicates, and the intervals that they give."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from fracjax.display import Block, Printable, counted
+from fracjax.distributions.family import Floats
+from fracjax.engine.resampling.chunks import Chunks
+from fracjax.engine.resampling.refit import FAILED, RETRIED
+from fracjax.engine.resampling.urn import Drawing
+from fracjax.errors import FitError, InputError, unknown
+from fracjax.lengths.result import Fit
+from fracjax.lengths.uncertainty import limits
+from fracjax.lengths.uncertainty.saveable import Saveable
+from fracjax.lengths.uncertainty.limits import Estimates
+from fracjax.lengths.uncertainty.profile import held_interval, profile_interval
+from fracjax.lengths.uncertainty.quantities import Function, Quantity
+from fracjax.lengths.uncertainty.schemes import Scheme
+from fracjax.sample import Sample
+
+_METHODS = ("studentised", "bca", "percentile")
+_CURVES = ("pdf", "cdf", "sf")
+_SUMMARY = ("mean", "median", "p95", "longest")
+_BAND_REPLICATES = 10_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bootstrap(Printable, Saveable):
+    """A fit and its replicates. `fracjax.bootstrap` makes one.
+
+    Attributes
+    ----------
+    status
+        For each replicate: 0 if it converged from the fit, 1 if from other starts, 2 if it failed.
+    loglik, theta, covariance
+        Each replicate's log-likelihood, parameters and their sandwich covariance; NaN if it failed.
+    """
+
+    fit: Fit
+    scheme: Scheme
+    status: NDArray[np.int8]
+    loglik: Floats
+    theta: Floats
+    covariance: Floats
+
+    @property
+    def n(self) -> int:
+        """The number of replicates, failed ones included."""
+        return self.status.size
+
+    @property
+    def n_failed(self) -> int:
+        """The number of replicates whose likelihood has no maximum."""
+        return int(np.count_nonzero(self.status == FAILED))
+
+    @property
+    def n_retried(self) -> int:
+        """The number of replicates that converged only in a full search from several starts."""
+        return int(np.count_nonzero(self.status == RETRIED))
+
+    @property
+    def params(self) -> pd.DataFrame:
+        """A row of parameters for each replicate. A failed one holds NaN."""
+        table = pd.DataFrame(self.theta, columns=list(self.fit.params), copy=True)
+        return table.rename_axis("replicate")
+
+    def interval(
+        self,
+        quantity: str | Function,
+        level: float = 0.95,
+        *,
+        method: str = "studentised",
+        p: float | None = None,
+        among: float | None = None,
+    ) -> tuple[float, float]:
+        """Return the lower and upper confidence limits of a quantity.
+
+        Parameters
+        ----------
+        quantity
+            A parameter's name; ``"mean"``, ``"median"`` or ``"std"``; a percentile such as
+            ``"p95"``; ``"quantile"`` with `p`; ``"longest"`` with the `among` and `p` of
+            `Fit.longest`; or a JAX function of the dict of parameters.
+        method
+            ``"studentised"``, ``"bca"``, ``"percentile"`` or ``"profile"``.
+
+        Raises
+        ------
+        FitError
+            If over a tenth of the replicates failed, or too few are left for the level.
+        """
+        method = _method(method, *(["profile"] if self.scheme.groups is None else []))
+        if method == "profile":
+            return profile_interval(self.fit, quantity, level, p=p, among=among)
+        wanted = Quantity.of(self.fit, quantity, p, among)
+        return self._interval(wanted, self.estimates(wanted), level, method)
+
+    def values(
+        self, quantity: str | Function, *, p: float | None = None, among: float | None = None
+    ) -> Floats:
+        """Return a quantity's value in each replicate; NaN in a failed one."""
+        return Quantity.of(self.fit, quantity, p, among).evaluate(self.theta)[0][:, 0]
+
+    def intervals(
+        self,
+        quantities: Iterable[str] | None = None,
+        level: float = 0.95,
+        *,
+        method: str = "studentised",
+    ) -> pd.DataFrame:
+        """Return a row for each quantity: ``estimate``, ``stderr``, ``low``, ``high``, ``status``.
+
+        By default they are the parameters, the mean, the median, ``p95`` and ``longest``. Where an
+        interval is refused, its limits are NaN and the status says why.
+        """
+        names = [quantities] if isinstance(quantities, str) else quantities
+        method, rows = _method(method), {}
+        for name in (*self.fit.params, *_SUMMARY) if names is None else names:
+            wanted = Quantity.of(self.fit, name)
+            found = self.estimates(wanted)
+            try:
+                outcome = (*self._interval(wanted, found, level, method), "ok")
+            except FitError as error:
+                outcome = (np.nan, np.nan, str(error))
+            rows[name] = (found.value[0, 0], found.stderr[0, 0], *outcome)
+        columns = ["estimate", "stderr", "low", "high", "status"]
+        return pd.DataFrame(rows.values(), pd.Index(rows, name="quantity"), columns)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The default `intervals`."""
+        return self.intervals()
+
+    def band(
+        self, curve: str, x: ArrayLike, level: float = 0.95, *, method: str = "studentised"
+    ) -> tuple[Any, Any]:
+        """Return pointwise limits of ``"pdf"``, ``"cdf"`` or ``"sf"`` at lengths `x`.
+
+        They rest on the first 10,000 replicates.
+        """
+        if curve not in _CURVES:
+            raise unknown("curve", curve, _CURVES)
+        x = np.asarray(x, dtype=float)
+        known = ~np.isnan(x)
+        wanted = Quantity(
+            self.fit.family, "log_density" if curve == "pdf" else "log_hazard", x[known]
+        )
+        ends = np.full((2, *x.shape), np.nan)
+        found = self.estimates(wanted, _BAND_REPLICATES)
+        with np.errstate(over="ignore"):
+            ends[:, known] = np.exp(self._limits(wanted, found, level, _method(method)))
+        low, high = {"pdf": ends, "cdf": -np.expm1(-ends), "sf": np.exp(-ends[::-1])}[curve]
+        return low, high
+
+    def resample(self, replicate: int) -> Sample:
+        """Return the sample that a replicate drew, with its counts as weights."""
+        if replicate not in range(self.n):
+            raise InputError(f"Replicates run from 0 to {self.n - 1}, and not to {replicate!r}.")
+        urn = self.scheme.urn(self.fit)
+        drawing = Drawing(urn, self.scheme.seed, Chunks.single())
+        return self.scheme.resample(self.fit, urn, drawing.counts_of(replicate))
+
+    def estimates(self, quantity: Quantity, most: int | None = None) -> Estimates:
+        """Return a quantity and its sandwich error, for the fit and then for each replicate."""
+        value, slopes = quantity.evaluate(np.vstack([self.fit.theta, self.theta[:most]]))
+        covariance = np.concatenate([self.fit_covariance[None], self.covariance[:most]])
+        covariance += self.fit.threshold_covariance
+        with np.errstate(all="ignore"):
+            stderr = np.sqrt(np.abs(np.einsum("rmi,rij,rmj->rm", slopes, covariance, slopes)))
+        return Estimates(value, np.where(np.isfinite(value), stderr, np.nan))
+
+    @cached_property
+    def fit_covariance(self) -> Floats:
+        """The fit's own covariance, made as each replicate's is."""
+        if self.scheme.groups is None:
+            return self.fit.optimum.covariances()[1]
+        influence, _ = self._influence
+        return influence @ influence.T
+
+    def blocks(self) -> Iterator[Block]:
+        yield (
+            f"{self.fit.name} by the {self.fit.method} method, with studentised 95 % intervals "
+            f"from {counted(self.n, 'replicate')} ({self.scheme.describe()}, seed "
+            f"{self.scheme.seed}; {self.n_failed:,} failed)."
+        )
+        yield self.table.drop(columns="status").rename(columns={"stderr": "standard error"})
+        yield from self.table.status[self.table.status != "ok"].unique()
+        unit = f"Lengths are in {self.fit.sample.unit}. " if self.fit.sample.unit else ""
+        yield (
+            f"{unit}p95 is the 95th percentile. The longest of "
+            f"{counted(self.fit.sample.count, 'whole trace')} is under 'longest' 19 times in 20."
+        )
+
+    def _interval(
+        self, quantity: Quantity, found: Estimates, level: float, method: str
+    ) -> tuple[float, float]:
+        low, high = self._limits(quantity, found, level, method)[:, 0].tolist()
+        return held_interval(self.fit, quantity, level) or (low, high)
+
+    def _limits(self, quantity: Quantity, found: Estimates, level: float, method: str) -> Floats:
+        if method == "percentile":
+            return limits.percentile(found.value[1:], level)
+        if method == "bca":
+            return limits.bca(found.value, self._acceleration(quantity), level)
+        return limits.studentised(found, level, quantity.domain(found.value))
+
+    def _acceleration(self, quantity: Quantity) -> Floats:
+        """Return a sixth of the skewness of the quantity's influence values."""
+        influence, count = self._influence
+        with np.errstate(all="ignore"):
+            effects = (
+                slopes @ influence for slopes in quantity.evaluate(np.array([self.fit.theta]))[1][0]
+            )
+            return np.nan_to_num([count @ u**3 / (6 * (count @ u**2) ** 1.5) for u in effects])
+
+    @cached_property
+    def _influence(self) -> tuple[Floats, Floats]:
+        """Each lot's influence on the parameters, and the number of lots like it."""
+        influence, weights, groups = (
+            self.fit.influence(),
+            self.fit.sample.weights,
+            self.scheme.groups,
+        )
+        if groups is None:
+            return influence, weights
+        summed = np.array([np.bincount(groups, weights * row) for row in influence])
+        return summed, np.ones(summed.shape[1])
+
+
+def _method(name: str, *others: str) -> str:
+    method = str(name).lower().replace("ized", "ised")
+    if method not in (*_METHODS, *others):
+        raise unknown("interval method", name, (*_METHODS, *others))
+    return method

@@ -1,0 +1,127 @@
+"""What a replicate draws: traces, groups of traces, or lengths from the fitted law."""
+
+import zlib
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fracjax.distributions.family import Floats
+from fracjax.engine.resampling.chunks import Indices
+from fracjax.engine.resampling.urn import Urn
+from fracjax.errors import InputError
+from fracjax.lengths import methods
+from fracjax.lengths.result import Fit
+from fracjax.lengths.uncertainty.simulation import simulated_rows
+from fracjax.sample import Sample
+
+MAX_TRACES = 2_000_000
+_FEWEST_GROUPS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Scheme:
+    """How replicates are drawn. `groups` numbers each row's group from 0."""
+
+    seed: int
+    parametric: bool = False
+    groups: Indices | None = None
+
+    @classmethod
+    def of(
+        cls, sample: Sample, seed: int, parametric: bool = False, groups: Any = None
+    ) -> "Scheme":
+        """Check the user's choices for a sample."""
+        if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**63):
+            raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
+        if not 2 <= sample.count <= MAX_TRACES or len(sample) > MAX_TRACES:
+            raise InputError(
+                f"A bootstrap takes 2 to {MAX_TRACES:,} traces, and this sample counts "
+                f"{sample.count:,.10g} in {len(sample):,} rows. Weights must be counts of traces. "
+                "For a larger sample, the fit's standard errors are as good."
+            )
+        if parametric and groups is not None:
+            raise InputError("A parametric bootstrap draws independent lengths. Leave out groups.")
+        return cls(
+            int(seed), bool(parametric), None if groups is None else _numbered(groups, sample)
+        )
+
+    def urn(self, fit: Fit) -> Urn:
+        """Return the rows that a fit's replicates share, with the rule for drawing them."""
+        sample, stream = fit.sample, _stream(fit.sample)
+        if self.parametric:
+            return simulated_rows(fit, stream)
+        complete, share = methods.weighting(sample, fit.method)
+        chance = sample.weights if self.groups is None else np.ones(self.groups.max() + 1)
+        return Urn(
+            sample.length,
+            complete,
+            methods.CENSORED_SHARE[fit.method],
+            share * self._traces_per_draw(sample),
+            chance,
+            round(chance.sum()),
+            stream,
+            self.groups,
+        )
+
+    def resample(self, fit: Fit, urn: Urn, counts: Any) -> Sample:
+        """Return the replicate that drew each row of an urn so many times."""
+        sample, counts = fit.sample, counts[: urn.length.size]
+        if not self.parametric:
+            weights = counts * self._traces_per_draw(sample)
+            ends = sample.censored_ends
+            return Sample(
+                sample.length,
+                sample.censored,
+                censored_ends=ends,
+                weights=weights,
+                unit=sample.unit,
+            )
+        drawn = counts * urn.weight > 0
+        censored = ~urn.complete[drawn]
+        ends = censored.astype(int) if fit.method == "tips" else None
+        return Sample(
+            urn.length[drawn], censored, censored_ends=ends, weights=counts[drawn], unit=sample.unit
+        )
+
+    def describe(self) -> str:
+        """Return the scheme in words."""
+        if self.parametric:
+            return "lengths drawn from the fit"
+        return (
+            "traces resampled"
+            if self.groups is None
+            else f"{self.groups.max() + 1} groups resampled"
+        )
+
+    def _traces_per_draw(self, sample: Sample) -> Floats | float:
+        return sample.count / round(sample.count) if self.groups is None else sample.weights
+
+
+def _stream(sample: Sample) -> int:
+    """Return a number that differs between samples, but not between units of length.
+
+    Two tables that are sorted by length would otherwise be resampled in step by one seed.
+    """
+    return zlib.crc32((sample.length / sample.length.max()).astype("<f4").tobytes())
+
+
+def _numbered(groups: Any, sample: Sample) -> Indices:
+    if np.ndim(groups) != 1 or len(groups) != len(sample):
+        raise InputError(
+            f"groups must hold one label for each of {len(sample)} lengths, but has shape "
+            f"{np.shape(groups)}."
+        )
+    numbers, _ = pd.Series(groups).factorize()
+    if numbers.min() < 0:
+        raise InputError(
+            f"In row {numbers.argmin()} (counting from 0), the group is missing. Name it."
+        )
+    if (count := np.unique(numbers[sample.weights > 0]).size) < _FEWEST_GROUPS:
+        raise InputError(
+            f"Resampling needs at least {_FEWEST_GROUPS} groups, and about 20 to be reliable, but "
+            f"there are {count}. Use smaller groups."
+        )
+    return np.asarray(numbers, np.int64)

@@ -1,0 +1,200 @@
+"""Whether sets or outcrops differ in length, and by how much."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fracjax.display import Block, Printable
+from fracjax.distributions.domains import POSITIVE, REAL
+from fracjax.distributions.family import Floats
+from fracjax.errors import FitError, InputError, unknown
+from fracjax.lengths.result import Fit
+from fracjax.lengths.uncertainty import limits
+from fracjax.lengths.uncertainty.saveable import Saveable
+from fracjax.lengths.uncertainty.bootstrapping import REPLICATES, bootstrap
+from fracjax.lengths.uncertainty.limits import Estimates
+from fracjax.lengths.uncertainty.quantities import Function, Quantity
+from fracjax.lengths.uncertainty.result import Bootstrap
+from fracjax.lengths.uncertainty.study import Study
+
+_LEVEL = 0.05
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SetComparison(Printable, Saveable):
+    """Independent samples, side by side. `fracjax.compare_sets` makes one."""
+
+    bootstraps: Mapping[Hashable, Bootstrap]
+
+    def difference(
+        self,
+        first: Hashable,
+        second: Hashable,
+        quantity: str | Function = "mean",
+        level: float = 0.95,
+    ) -> tuple[float, float]:
+        """Return the studentised interval of the first set's quantity less the second's."""
+        return _limits("difference", self._of(first, quantity), self._of(second, quantity), level)
+
+    def ratio(
+        self,
+        first: Hashable,
+        second: Hashable,
+        quantity: str | Function = "mean",
+        level: float = 0.95,
+    ) -> tuple[float, float]:
+        """Return the studentised interval of the first set's quantity over the second's."""
+        return _limits("ratio", self._of(first, quantity), self._of(second, quantity), level)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """For each pair, the ``difference`` and the ``ratio`` of the means, with 95 % limits."""
+        means, rows = {key: self._of(key, "mean") for key in self.bootstraps}, []
+        for (first, a), (second, b) in combinations(means.items(), 2):
+            for kind in _CONTRASTS:
+                try:
+                    outcome = (*_limits(kind, a, b, 0.95), "ok")
+                except FitError as error:
+                    outcome = (np.nan, np.nan, str(error))
+                rows.append((first, second, kind, _CONTRASTS[kind](a, b).value[0, 0], *outcome))
+        columns = ["first", "second", "contrast", "estimate", "low", "high", "status"]
+        return pd.DataFrame(rows, columns=columns)
+
+    @cached_property
+    def p_value(self) -> float:
+        """The p-value of one law for all the sets, which must be fitted by one family.
+
+        Wald's statistic is set against its values in the replicates, each centred on its own fit.
+        """
+        first, *others = (b.fit for b in self.bootstraps.values())
+        if any((fit.family, fit.fixed) != (first.family, first.fixed) for fit in others):
+            raise InputError(
+                "A test of one law needs the same family and fixed values in all sets."
+            )
+        if first.free_threshold:
+            raise InputError(f"A test of one law needs a fixed {first.free_threshold}. Give one.")
+        free, covariance = map(np.array, zip(*map(self._coordinates, self.bootstraps), strict=True))
+        free[:, 1:] -= free[:, :1]
+        good = np.isfinite(covariance).all(axis=(0, 2, 3))
+        limits.check_count(good[1:].sum(), good.size - 1, 1 - 2 * _LEVEL)
+        statistic = _wald(free[:, good], covariance[:, good])
+        return float(np.mean(statistic >= statistic[0]))
+
+    def verdict(self) -> str:
+        """Return the test of one shared law as a sentence."""
+        try:
+            p = self.p_value
+        except (InputError, FitError) as error:
+            return str(error)
+        law = f"one {next(iter(self.bootstraps.values())).fit.name} law (p = {p:.2g})"
+        return f"The sets {'do not share' if p <= _LEVEL else 'could share'} {law}."
+
+    def mean_blocks(self) -> Iterator[Block]:
+        """Return the sentences and the table on the means."""
+        models = ", ".join(f"{key} by {b.fit.name}" for key, b in self.bootstraps.items())
+        yield f"Mean lengths ({models}), with studentised 95 % intervals:"
+        signs = {"difference": "-", "ratio": "/"}
+        names = [
+            f"{row.first} {signs[row.contrast]} {row.second}" for row in self.table.itertuples()
+        ]
+        yield self.table[["estimate", "low", "high"]].set_axis(names)
+        yield from self.table.status[self.table.status != "ok"].unique()
+
+    def blocks(self) -> Iterator[Block]:
+        yield from self.mean_blocks()
+        yield self.verdict()
+
+    def _of(self, key: Hashable, quantity: str | Function) -> Estimates:
+        if key not in self.bootstraps:
+            raise unknown("set", key, self.bootstraps)
+        result = self.bootstraps[key]
+        found = result.estimates(Quantity.of(result.fit, quantity))
+        return Estimates(*(self._paired(key, values) for values in found))
+
+    def _coordinates(self, key: Hashable) -> tuple[Floats, Floats]:
+        """Return the solver's coordinates and their covariance, for the fit and its replicates."""
+        result = self.bootstraps[key]
+        model, theta = result.fit.optimum.model, np.vstack([result.fit.theta, result.theta]).T
+        solved = [i for i, name in enumerate(result.fit.params) if name not in model.held]
+        domains = zip(model.solved.values(), theta[solved], strict=True)
+        slope = np.column_stack([domain.slope(x) + 0 * x for domain, x in domains])
+        covariance = np.concatenate([result.fit_covariance[None], result.covariance])
+        covariance = covariance[:, solved][:, :, solved] / (slope[:, None] * slope[..., None])
+        return self._paired(key, model.unconstrain(theta)[0].T), self._paired(key, covariance)
+
+    def _paired(self, key: Hashable, values: Floats) -> Floats:
+        """Pair different replicates of each set: like samples draw alike under one seed."""
+        count = min(result.n for result in self.bootstraps.values())
+        shifted = np.roll(values[1 : 1 + count], list(self.bootstraps).index(key), axis=0)
+        return np.concatenate([values[:1], shifted])
+
+
+def compare_sets(
+    fits: Mapping[Any, Fit | Bootstrap] | Iterable[Fit | Bootstrap],
+    n: int = REPLICATES,
+    **options: Any,
+) -> SetComparison:
+    """Compare the lengths of independent sets or outcrops, given a `Fit` or `Bootstrap` of each.
+
+    Fits are bootstrapped `n` times, with the `options` of `bootstrap`.
+
+    Examples
+    --------
+    >>> import fracjax as fj
+    >>> samples = {"a": fj.Sample(range(2, 82, 2)), "b": fj.Sample(range(1, 41))}
+    >>> low, high = compare_sets(fj.fit_many(samples, "weibull")).ratio("a", "b")
+    >>> 1 < low < 2 < high
+    True
+    """
+    given = getattr(fits, "outcomes", fits)
+    if isinstance(given, Iterable) and not isinstance(given, Mapping):
+        given = dict(enumerate(given))
+    if not isinstance(given, Mapping) or len(given) < 2:
+        raise InputError("Give two sets or more, such as {'a': fit_a, 'b': fit_b}.")
+    for key, item in given.items():
+        if not isinstance(item, Fit | Bootstrap):
+            problem = item if isinstance(item, str) else "Give one, such as ranking.best."
+            raise InputError(f"Set {key!r} has no Fit or Bootstrap. {problem}")
+    units = {getattr(item, "fit", item).sample.unit for item in given.values()} - {None}
+    if len(units) > 1:
+        raise InputError(f"The sets are in different units, {sorted(units)}. Convert them to one.")
+    new: Study = bootstrap({k: x for k, x in given.items() if isinstance(x, Fit)}, n, **options)
+    return SetComparison({**given, **new.outcomes})  # type: ignore[dict-item]
+
+
+@np.errstate(all="ignore")
+def _difference(a: Estimates, b: Estimates) -> Estimates:
+    return Estimates(a.value - b.value, np.hypot(a.stderr, b.stderr))
+
+
+@np.errstate(all="ignore")
+def _ratio(a: Estimates, b: Estimates) -> Estimates:
+    ratio = a.value / b.value
+    return Estimates(ratio, np.abs(ratio) * np.hypot(a.stderr / a.value, b.stderr / b.value))
+
+
+_CONTRASTS = {"difference": _difference, "ratio": _ratio}
+
+
+def _limits(kind: str, a: Estimates, b: Estimates, level: float) -> tuple[float, float]:
+    found = _CONTRASTS[kind](a, b)
+    domain = POSITIVE if kind == "ratio" and not (found.value < 0).any() else REAL
+    low, high = limits.studentised(found, level, domain)[:, 0].tolist()
+    return low, high
+
+
+def _wald(free: Floats, covariance: Floats) -> Floats:
+    """Return the sets' squared distances from their common estimate. Sets are on the first axis."""
+    scale = np.sqrt(np.diag(covariance[0, 0]))
+    free, precision = (
+        free / scale,
+        np.linalg.pinv(covariance / np.outer(scale, scale), hermitian=True),
+    )
+    pulls = (precision @ free[..., None]).sum(axis=0)
+    offset = free - (np.linalg.pinv(precision.sum(axis=0), hermitian=True) @ pulls)[..., 0]
+    return np.einsum("sri,srij,srj->r", offset, precision, offset)  # type: ignore[no-any-return]

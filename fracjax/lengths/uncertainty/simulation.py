@@ -1,0 +1,72 @@
+"""A fitted law and its sample's censoring, as rows with the chance that a draw gives each.
+
+The law is divided into about twice as many lengths as a sample has, crowded towards both tails.
+A simulated sample is then, like a resampled one, a vector of counts over shared rows.
+"""
+
+import numpy as np
+
+from fracjax.distributions import host
+from fracjax.distributions.family import Floats
+from fracjax.engine.observations import Group, Observations
+from fracjax.engine.resampling.chunks import capacity
+from fracjax.engine.resampling.urn import Urn
+from fracjax.lengths import methods
+from fracjax.lengths.product_limit import KaplanMeier, product_limit
+from fracjax.lengths.result import Fit
+
+_FEWEST_LENGTHS, _MOST_LENGTHS = 400, 130_000
+_KNOTS = 32
+
+
+def simulated_rows(fit: Fit, stream: int) -> Urn:
+    """Return the urn of a parametric bootstrap, with its rows in order of length.
+
+    A draw is a length from the fit and a limit from the censoring law. Under ``tips`` it stands
+    for one tip, so a complete length is kept only half of the time.
+    """
+    rows = methods.observations(fit.sample, fit.method)
+    share, total = rows.censored_share or 1.0, rows.joined().weight.sum()
+    limits = _censoring_law(rows)
+    others = limits.length.size + 1
+    wanted = int(np.clip(1.5 * total, _FEWEST_LENGTHS, _MOST_LENGTHS))
+    length, mass = _divided(fit, min(capacity(wanted + others) - others, 2 * wanted))
+
+    ended = mass * limits.sf(np.nextafter(length, -np.inf))
+    longer = np.append(np.cumsum(mass[::-1])[::-1], 0.0)
+    cut = (
+        -np.diff(limits.survival, prepend=1.0)
+        * longer[np.searchsorted(length, limits.length, "right")]
+    )
+    sizes = [length.size, limits.length.size, 1]
+    columns = (
+        np.concatenate([length, limits.length, length[-1:]]),
+        np.repeat([True, False, False], sizes),
+        np.repeat([1.0, share, 0.0], sizes),
+        np.concatenate([share * ended, cut, [(1 - share) * ended.sum()]]),
+    )
+    order = np.argsort(columns[0], kind="stable")  # At a tie, complete lengths come first.
+    length, complete, weight, chance = (column[order] for column in columns)
+    return Urn(length, complete, share, weight * (chance > 0), chance, round(total / share), stream)
+
+
+def _censoring_law(rows: Observations) -> KaplanMeier:
+    """Return the reverse Kaplan-Meier estimate. What it leaves over lies at infinity."""
+    # A length that ties with a limit was seen to end, so it is not at risk of that limit.
+    ended = Group(np.nextafter(rows.complete.length, 0), rows.complete.weight)
+    return product_limit(Observations(rows.censored, ended, 1.0), "survival")
+
+
+def _divided(fit: Fit, count: int) -> tuple[Floats, Floats]:
+    """Return rising lengths that each stand for a slice of the law, and the slices' shares."""
+    edges = np.linspace(0, np.pi / 2, count + 1)
+    log_odds = 2 * np.log(np.tan((edges[:-1] + edges[1:]) / 2))
+    # A quantile can cost sixty times a CDF: interpolate between a few, then correct by the CDF.
+    knots = np.linspace(log_odds[0], log_odds[-1], _KNOTS)
+    coarse = fit.quantile(1 / (1 + np.exp(-knots)))
+    positive = coarse[0] >= 0
+    forth, back = (np.log, np.exp) if positive else (np.positive, np.positive)
+    guess = np.interp(log_odds, knots, forth(np.clip(coarse, 1e-300 if positive else None, 1e300)))
+    _, log_f, log_s = host.log_curves(fit.family, fit.theta, back(guess))
+    reached = np.maximum.accumulate(np.clip(log_f - log_s, -1e3, 1e3))
+    return back(np.interp(log_odds, reached, guess)), np.diff(np.sin(edges) ** 2)

@@ -1,0 +1,80 @@
+"""The bootstraps of many samples."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from fracjax.display import Block, Printable, counted
+from fracjax.errors import FitError, unknown
+from fracjax.lengths.uncertainty.saveable import Saveable
+from fracjax.lengths.uncertainty.choice import ModelChoice
+from fracjax.lengths.uncertainty.result import Bootstrap
+
+_SHOWN = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study(Printable, Saveable):
+    """Many samples' replicates.
+
+    ``study[key]`` is a `Bootstrap` or a `ModelChoice`, or raises the `FitError` of a sample that
+    has no fit.
+    """
+
+    outcomes: Mapping[Hashable, Bootstrap | ModelChoice | str]
+
+    def __len__(self) -> int:
+        return len(self.outcomes)
+
+    def __getitem__(self, key: Hashable) -> Any:
+        if key not in self.outcomes:
+            raise unknown("sample", key, list(self.outcomes)[:_SHOWN])
+        if isinstance(outcome := self.outcomes[key], str):
+            raise FitError(f"Sample {key!r} has no fit. {outcome}")
+        return outcome
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, self.outcomes)
+
+    def intervals(
+        self,
+        quantities: Iterable[str] | None = None,
+        level: float = 0.95,
+        *,
+        method: str = "studentised",
+    ) -> pd.DataFrame:
+        """Return `Bootstrap.intervals` for every ``sample`` and ``model``, with ``failed`` counts.
+
+        A sample that has no fit gets one row, whose status says why.
+        """
+        names = (
+            quantities if quantities is None or isinstance(quantities, str) else list(quantities)
+        )
+        rows: list[dict[str, Any]] = []
+        for key, outcome in self.outcomes.items():
+            if isinstance(outcome, str):
+                rows.append({"sample": key, "status": outcome})
+                continue
+            for b in outcome.bootstraps.values() if isinstance(outcome, ModelChoice) else [outcome]:
+                labels = {"sample": key, "model": b.fit.name, "failed": b.n_failed}
+                table = b.intervals(names, level, method=method).reset_index()
+                rows += [labels | row for row in table.to_dict("records")]
+        columns = ["sample", "model", "quantity", "estimate", "stderr", "low", "high", "failed"]
+        return pd.DataFrame(rows, columns=[*columns, "status"])
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The `intervals` of the mean."""
+        return self.intervals("mean")
+
+    def blocks(self) -> Iterator[Block]:
+        yield f"Studentised 95 % intervals of the mean, for {counted(len(self), 'sample')}:"
+        shown = Study(dict(list(self.outcomes.items())[:_SHOWN])).table
+        yield shown.drop(columns=["quantity", "status"]).set_index("sample")
+        for row in shown[shown.status != "ok"].itertuples():
+            yield f"Sample {row.sample}: {row.status}"
+        if len(self) > _SHOWN:
+            yield "The other samples are in .table."
