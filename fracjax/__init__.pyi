@@ -22,8 +22,8 @@ from .lengths.uncertainty.bootstrapping import bootstrap as bootstrap
 from .lengths.uncertainty.choice import ModelChoice as ModelChoice
 from .lengths.uncertainty.goodness import GoodnessOfFit as GoodnessOfFit
 from .lengths.uncertainty.goodness import goodness_of_fit as goodness_of_fit
-from .lengths.uncertainty.records import load as load
 from .lengths.uncertainty.profile import profile_interval as profile_interval
+from .lengths.uncertainty.records import load as load
 from .lengths.uncertainty.result import Bootstrap as Bootstrap
 from .lengths.uncertainty.sets import SetComparison as SetComparison
 from .lengths.uncertainty.sets import compare_sets as compare_sets

@@ -1,7 +1,6 @@
 """A family's functions for NumPy callers: float64, compiled once whatever the array's size."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp

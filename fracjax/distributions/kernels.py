@@ -16,9 +16,12 @@ import jax
 from fracjax.distributions import BUILT_IN, Family
 from fracjax.storage import staged
 
+WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}  # A quarter faster, where the CPU has them.
+
 # On CPU, jax 0.10's older code generator compiles these kernels in half the time, and they run
 # no slower. Later versions have only the new one, and refuse the option.
-_OPTIONS = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else None
+_OLDER_GENERATOR = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+_OPTIONS = WIDE_VECTORS | _OLDER_GENERATOR
 
 _folder: Path | None = None
 
@@ -36,9 +39,7 @@ class Kernel:
     `transient`: of no meaning to another process.
     """
 
-    def __init__(
-        self, function: Callable[..., Any], options: dict[str, Any] | None = _OPTIONS
-    ) -> None:
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any] = _OPTIONS) -> None:
         self.function, self.options = function, options
         self._traced = jax.jit(function, static_argnums=0, compiler_options=options)
 

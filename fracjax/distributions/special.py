@@ -67,6 +67,9 @@ def polynomial(coefficients: ArrayLike, x: Array) -> Array:
 
 def joint_sums(terms: Sequence[Array]) -> Sequence[Array]:
     """Sum arrays over their first axis in one pass, so that the work they share is done once."""
+    if jax.__version_info__ >= (0, 11):
+        # The newer code generator does not vectorise work inside such a sum: four times slower.
+        terms = lax.optimization_barrier(terms)
     zeros = [np.zeros((), term.dtype) for term in terms]
     return lax.reduce(list(terms), zeros, lambda a, b: list(map(lax.add, a, b)), (0,))
 

@@ -14,10 +14,18 @@ from jax import Array
 
 from fracjax.engine.likelihood import Expansion, pair_columns, sum_count
 
-_MAX_STEPS = 100
-_STEP_TOLERANCE = 1e-6  # The last step is still taken, which leaves an error of its square.
 _LONGEST_LOG_STEP = 2.0
 _SMALLEST_PIVOT = 1e-10  # Of its diagonal entry. A flatter ridge has bumps from rounding alone.
+
+
+class Stop(NamedTuple):
+    """When a climb ends."""
+
+    steps: Any = 100
+    tolerance: Any = 1e-6  # The last step is still taken, which leaves an error of its square.
+
+
+_IN_FULL = Stop()
 
 
 class Climb(NamedTuple):
@@ -30,12 +38,14 @@ class Climb(NamedTuple):
     steps: Any
 
 
-def assess(free: Array, at: Expansion, steps: Array, logarithmic: Array) -> Climb:
+def assess(
+    free: Array, at: Expansion, steps: Array, logarithmic: Array, stop: Stop = _IN_FULL
+) -> Climb:
     """Return Newton's step from a point, and whether the point is a maximum."""
     step, definite = _solve(at, at.gradient)
     # Where the likelihood only levels off, the gain vanishes but the step does not: ask for both.
-    no_gain = (step * at.gradient).sum() < _STEP_TOLERANCE**2 * at.weight
-    no_move = jnp.abs(step) < _STEP_TOLERANCE * jnp.where(logarithmic, 1.0, 1 + jnp.abs(free))
+    no_gain = (step * at.gradient).sum() < stop.tolerance**2 * at.weight
+    no_move = jnp.abs(step) < stop.tolerance * jnp.where(logarithmic, 1.0, 1 + jnp.abs(free))
     return Climb(free, at, step, definite & no_gain & no_move.all() & jnp.isfinite(at.value), steps)
 
 
@@ -43,14 +53,14 @@ def climb(
     expand: Callable[[Array], Expansion],
     starts: Array,
     logarithmic: Array,
-    max_steps: Any = _MAX_STEPS,
+    stop: Stop = _IN_FULL,
 ) -> Climb:
     """Maximise from each row of `starts`. A step that loses likelihood is tried again, shorter."""
 
     def advance(state: tuple[Climb, Array]) -> tuple[Climb, Array]:
         here, damping = state
         trial = here.free + damping[:, None] * here.step
-        return _judge(here, damping, trial, expand(trial), logarithmic, max_steps)
+        return _judge(here, damping, trial, expand(trial), logarithmic, stop)
 
     # The first pass takes a step of zero, so that the likelihood is compiled only once.
     lanes, size = starts.shape
@@ -64,14 +74,14 @@ def climb(
 
 @jax.jit
 def _judge(
-    here: Climb, damping: Array, trial: Array, at: Expansion, logarithmic: Array, max_steps: Array
+    here: Climb, damping: Array, trial: Array, at: Expansion, logarithmic: Array, stop: Stop
 ) -> tuple[Climb, Array]:
     """Move to the trial points that are no worse. A damping of zero marks a finished lane."""
 
     def lane(here: Climb, damping: Array, trial: Array, at: Expansion) -> tuple[Climb, Array]:
         running = damping > 0
         here = here._replace(steps=here.steps + running)
-        there = assess(trial, at, here.steps, logarithmic)
+        there = assess(trial, at, here.steps, logarithmic, stop)
         rounding = 1e-10 * (jnp.abs(here.at.value) + here.at.weight)
         better = running & (at.value >= here.at.value - rounding) & jnp.isfinite(there.step).all()
         kept = jax.tree.map(lambda new, old: jnp.where(better, new, old), there, here)
@@ -79,7 +89,7 @@ def _judge(
         reach = jnp.max(jnp.where(logarithmic, jnp.abs(there.step), 0.0)) / _LONGEST_LOG_STEP
         bolder = jnp.minimum(8 * damping, 1 / jnp.maximum(reach, 1.0))
         damping = jnp.where(better, bolder, damping / 4)
-        finished = kept.converged | (kept.steps >= max_steps) | (damping < 1e-30)
+        finished = kept.converged | (kept.steps >= stop.steps) | (damping < 1e-30)
         return kept, jnp.where(finished, 0.0, damping)
 
     return jax.vmap(lane)(here, damping, trial, at)

@@ -25,7 +25,7 @@ class _Platform(NamedTuple):
 
 
 # A CPU's chunk stays in a core's cache. A GPU's is wide, and a second one hides the transfers.
-_CPU = _Platform(128, os.cpu_count() or 1, 512)
+_CPU = _Platform(128, min(os.cpu_count() or 1, 16), 512)
 _ACCELERATOR = _Platform(65536, 2, 4096)
 _NARROWEST_FULL_CHUNK = 2048
 

@@ -1,21 +1,18 @@
 """From a replicate's counts to its weights on the nodes."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from fracjax.distributions import host
 from fracjax.distributions.family import Floats
 from fracjax.distributions.kernels import Kernel
 from fracjax.engine.optimum import Optimum
 from fracjax.engine.resampling.chunks import Chunks, capacity, padded, spread
-from fracjax.engine.resampling.nodes import MOST_NODES, Nodes
+from fracjax.engine.resampling.nodes import MOST_NODES, nodes_for
 from fracjax.engine.resampling.urn import Urn
 
-_REACH = 3.0  # Standard errors: about as far as replicates stray from the fit.
 _SLICE = 16384  # Rows whose terms are made at once.
 
 
@@ -37,12 +34,9 @@ class Compression:
         params: dict[str | None, float] = dict(zip(family.parameters, optimum.theta, strict=True))
         used = (urn.weight > 0) & (urn.length >= params.get(family.threshold, -np.inf))
         groups = [np.flatnonzero(used & rows) for rows in (urn.complete, ~urn.complete)]
-        logarithmic = not family.whole_line and urn.length.min() > 0
         self.nodes = [
-            Nodes.spanning(urn.length[rows], logarithmic=logarithmic).enough_for(
-                partial(_changes, optimum, curve)
-            )
-            for rows, curve in zip(groups, (0, 2), strict=True)
+            nodes_for(optimum, urn.length[rows], censored=bool(group))
+            for group, rows in enumerate(groups)
         ]
         self.chunks = chunks
 
@@ -80,17 +74,3 @@ def _weights(_: None, basis: Basis, counts: Array) -> tuple[Array, Array]:
         shortest = jnp.where(counts > 0, basis.ended[None], jnp.inf).min(axis=1)
         counts = jnp.where(basis.length[None] < shortest[:, None], 0, counts)
     return jnp.tensordot(counts.astype(float) @ basis.terms, basis.to_nodes, 1), shortest
-
-
-def _changes(optimum: Optimum, curve: int, length: Floats) -> Floats:
-    """Return a row's term in the likelihood, and its scores as far off as replicates go."""
-    model, theta = optimum.model, np.array(optimum.theta)
-    stderr = np.sqrt(np.diag(np.linalg.inv(optimum.at.information)))
-    free, held = model.unconstrain(theta)
-    shifts = np.vstack([np.diag(stderr), -np.diag(stderr)]) * _REACH
-    shifts = np.where(model.logarithmic, np.clip(shifts, -1.0, 1.0), shifts)
-    value, *around = (
-        host.log_curves(model.family, model.constrain(free + shift, held, np), length)[curve]
-        for shift in (0.0, *shifts)
-    )
-    return np.vstack([value, (around - value) * np.sqrt(optimum.at.weight) / _REACH])

@@ -5,19 +5,22 @@ some tens of nodes gives it to rounding error. The weighted sum over rows is the
 over the nodes, whose weights follow from the replicate's counts by one matrix product.
 """
 
-from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from fracjax.distributions import host
 from fracjax.distributions.family import Floats
+from fracjax.engine.optimum import Optimum
 
 MOST_NODES = 128
 BLOCK = 8
+CHECKED_TERMS = 2  # The last terms of a series, whose size shows its error.
+
 _NEGLIGIBLE = 2e-7
-_CHECKED_TERMS = 2
+_REACH = 3.0  # Standard errors.
 
 
 class Nodes(NamedTuple):
@@ -26,32 +29,13 @@ class Nodes(NamedTuple):
     low: float
     high: float
     logarithmic: bool
-    count: int = MOST_NODES
-
-    @classmethod
-    def spanning(cls, length: Floats, *, logarithmic: bool) -> "Nodes":
-        """Return the most nodes over the range of some lengths."""
-        if not length.size:
-            return cls(1.0, 1.0, logarithmic, 0)
-        ends = np.array([length.min(), length.max()])
-        return cls(*(np.log(ends) if logarithmic else ends), logarithmic)  # type: ignore[call-arg]
+    count: int
 
     @property
     def length(self) -> Floats:
         """The lengths at the nodes."""
         position = self.low + (self.high - self.low) * (1 + _points(self.count)) / 2
         return np.exp(position) if self.logarithmic else position
-
-    def enough_for(self, functions: Callable[[Floats], Floats]) -> "Nodes":
-        """Return the fewest nodes that follow functions of length, given as rows of order one."""
-        if not self.count:
-            return self
-        with np.errstate(invalid="ignore"):
-            coefficients = np.abs(functions(self.length) @ self.to_series().T).max(axis=0)
-        terms = 1 + np.flatnonzero(~(coefficients < _NEGLIGIBLE)).max(initial=0)
-        return self._replace(
-            count=min(-(-int(terms + _CHECKED_TERMS) // BLOCK) * BLOCK, self.count)
-        )
 
     def terms(self, length: Floats) -> Floats:
         """Return each term of the series at some lengths, a row for each length."""
@@ -64,8 +48,36 @@ class Nodes(NamedTuple):
 
         A `rough` series lacks the last terms, so its difference from the full one shows the error.
         """
-        kept = np.arange(self.count) < self.count - rough * _CHECKED_TERMS
+        kept = np.arange(self.count) < self.count - rough * CHECKED_TERMS
         return _transform(self.count) * kept[:, None]
+
+
+def nodes_for(optimum: Optimum, length: Floats, *, censored: bool) -> Nodes:
+    """Return the fewest nodes that follow log f, or log S, over some lengths near an optimum."""
+    if not length.size:
+        return Nodes(1.0, 1.0, False, 0)
+    ends = np.array([length.min(), length.max()])
+    logarithmic = not optimum.model.family.whole_line and ends[0] > 0
+    low, high = np.log(ends) if logarithmic else ends
+    most = Nodes(low, high, logarithmic, MOST_NODES)
+    with np.errstate(all="ignore"):
+        series = _terms_and_scores(optimum, most.length, censored) @ most.to_series().T
+    needed = 1 + np.flatnonzero(~(np.abs(series).max(axis=0) < _NEGLIGIBLE)).max(initial=0)
+    blocks = -(-int(needed + CHECKED_TERMS) // BLOCK)
+    return most._replace(count=min(blocks * BLOCK, MOST_NODES))
+
+
+def _terms_and_scores(optimum: Optimum, length: Floats, censored: bool) -> Floats:
+    """Return rows' terms in the likelihood, then their scores as far off as replicates stray."""
+    model, at = optimum.model, optimum.at
+    reach = _REACH * np.sqrt(np.diag(np.linalg.inv(at.information)))
+    reach = np.where(model.logarithmic, np.minimum(reach, 1.0), reach)
+    free, held = model.unconstrain(optimum.theta)
+    value, *around = (
+        host.log_curves(model.family, model.constrain(point, held, np), length)[2 * censored]
+        for point in (free, free + reach, free - reach)
+    )
+    return np.vstack([value, (around - value) * np.sqrt(at.weight) / _REACH])
 
 
 @cache

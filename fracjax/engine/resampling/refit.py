@@ -24,7 +24,9 @@ from fracjax.engine.runtime import concurrently
 
 CONVERGED, RETRIED, FAILED = range(3)
 
-_MAX_STEPS = 20  # A chunk waits for its slowest lane, so a long search is left to the retry.
+# First a climb, cut short because a chunk waits for its slowest lane. Then one pass on the rough
+# weights, whose step shows the errors of both the climb and the nodes.
+_STOPS = newton.Stop(steps=np.array([20, 1]), tolerance=np.array([1e-4, 1e-6]))
 _LARGEST_ERROR = 2e-7  # In units of the change that moves a typical row's term by one.
 
 
@@ -123,8 +125,8 @@ def _refit(subject: _Subject, shared: _Shared, lanes: tuple[Array, Array]) -> Re
     if subject.free_threshold:
         held = held.at[:, model.held.index(subject.family.threshold)].set(shortest)
 
-    def climb(start: Array, stage: tuple[Array, Array]) -> tuple[Array, newton.Climb]:
-        weights, max_steps = stage
+    def climb(start: Array, stage: tuple[Array, newton.Stop]) -> tuple[Array, newton.Climb]:
+        weights, stop = stage
         groups = (
             Blocks((length.reshape(-1, BLOCK), _blocked(weights[:, i])), shared.blocks[i])
             for i, length in enumerate(shared.length)
@@ -134,22 +136,21 @@ def _refit(subject: _Subject, shared: _Shared, lanes: tuple[Array, Array]) -> Re
         about: Callable[..., Expansion] = partial(expand, model, held, rows, unlimited=True)
         if subject.differenced:
             about = partial(lbfgs.differenced, partial(about, order=1), scale=shared.scale)
-        end = newton.climb(about, start, model.logarithmic, max_steps)
+        end = newton.climb(about, start, model.logarithmic, stop)
         return end.free + end.step, end
 
-    # One step on the rough weights, from the maximum, measures the error that the nodes make.
-    stages = (weights.swapaxes(0, 1), jnp.array([_MAX_STEPS, 1]))
-    _, ends = jax.lax.scan(climb, jnp.tile(shared.free, (len(weights), 1)), stages)
-    end, check = (jax.tree.map(lambda values, i=i: values[i], ends) for i in (0, 1))
-    error = (check.step * check.at.gradient).sum(axis=1) / check.at.weight
-    trusted = end.converged & check.converged & (error < _LARGEST_ERROR**2)
+    start = jnp.tile(shared.free, (len(weights), 1))
+    _, ends = jax.lax.scan(climb, start, (weights.swapaxes(0, 1), _STOPS))
+    end = jax.tree.map(lambda values: values[1], ends)
+    error = (end.step * end.at.gradient).sum(axis=1) / end.at.weight
+    trusted = ends.converged.all(axis=0) & (error < _LARGEST_ERROR**2)
 
     def finish(free: Array, held: Array, at: Expansion) -> tuple[Array, ...]:
         theta = model.constrain(free, held)
         return jnp.stack(theta), *covariances(model, theta, at, newton.inverse(at), jnp)
 
     status = jnp.where(trusted, CONVERGED, FAILED)
-    return Replicates(status, end.at.value, *jax.vmap(finish)(end.free + end.step, held, end.at))
+    return Replicates(status, end.at.value, *jax.vmap(finish)(end.free, held, end.at))
 
 
 def _blocked(weights: Array) -> Array:

@@ -12,9 +12,9 @@ from fracjax.distributions.family import Family, Floats
 from fracjax.errors import FitError, unknown
 from fracjax.lengths.ranking import akaike_weights
 from fracjax.lengths.uncertainty import limits
-from fracjax.lengths.uncertainty.saveable import Saveable
 from fracjax.lengths.uncertainty.quantities import Quantity
 from fracjax.lengths.uncertainty.result import Bootstrap
+from fracjax.lengths.uncertainty.saveable import Saveable
 
 _NEGLIGIBLE_WEIGHT = 1e-9
 

@@ -17,10 +17,10 @@ from fracjax.lengths.distances import Distances, distances
 from fracjax.lengths.product_limit import kaplan_meier
 from fracjax.lengths.ranking import Comparison
 from fracjax.lengths.result import Fit
-from fracjax.lengths.uncertainty.saveable import Saveable
 from fracjax.lengths.uncertainty.bootstrapping import fits_of
 from fracjax.lengths.uncertainty.replicate_distances import replicate_distances
 from fracjax.lengths.uncertainty.replication import Run, replicate
+from fracjax.lengths.uncertainty.saveable import Saveable
 from fracjax.lengths.uncertainty.schemes import Scheme
 from fracjax.progress import progress_bar
 

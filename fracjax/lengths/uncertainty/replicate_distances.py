@@ -1,5 +1,6 @@
 """The distances of each simulated replicate from its own fit."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
@@ -11,13 +12,15 @@ from fracjax.distributions import host
 from fracjax.distributions.family import Family, Floats
 from fracjax.distributions.kernels import Kernel
 from fracjax.engine.resampling.chunks import Indices, capacity, padded, spread
-from fracjax.engine.resampling.nodes import Nodes
+from fracjax.engine.resampling.nodes import CHECKED_TERMS, MOST_NODES, nodes_for
 from fracjax.engine.resampling.urn import Drawing
-from fracjax.lengths.distances import gaps
+from fracjax.lengths.distances import Distances, distances, gaps
+from fracjax.lengths.product_limit import product_limit
 from fracjax.lengths.result import Fit
 from fracjax.progress import Advance
 
-_NODES = 48
+_USUAL_NODES = 48
+_LARGEST_ERROR = 1e-4  # Of one step in the Kaplan-Meier estimate.
 
 
 class _Rows(NamedTuple):
@@ -34,22 +37,31 @@ def replicate_distances(fit: Fit, drawing: Drawing, theta: Floats, advance: Adva
     """Return a row of distances for each row of `theta`; NaN for a failed replicate.
 
     A replicate's log S differs from the fit's by a small, smooth amount, which is interpolated.
+    Where that is not accurate enough, the replicate's distances are computed as a sample's are.
     """
     urn, chunks, family = drawing.urn, drawing.chunks, fit.family
-    logarithmic = not family.whole_line and urn.length.min() > 0
-    nodes = Nodes.spanning(urn.length[urn.complete], logarithmic=logarithmic)._replace(count=_NODES)
+    nodes = nodes_for(fit.optimum, urn.length[urn.complete], censored=True)
+    nodes = nodes._replace(count=_USUAL_NODES if nodes.count <= _USUAL_NODES else MOST_NODES)
+    series = nodes.to_series()
     at_rows, at_nodes = (
         host.log_curves(family, fit.theta, x)[2] for x in (urn.length, nodes.length)
     )
-    columns = (urn.weight, urn.complete, at_rows, nodes.terms(urn.length) @ nodes.to_series())
-    size = capacity(urn.length.size)
-    rows = _Rows(*(padded(column, size) for column in columns), np.bool_(fit.free_threshold))  # type: ignore[call-arg]
+    columns = (urn.weight, urn.complete, at_rows, nodes.terms(urn.length) @ series)
+    weight, complete, log_s, from_nodes = (padded(x, capacity(len(x))) for x in columns)
+    rows = _Rows(weight, complete, log_s, from_nodes.T.copy(), np.bool_(fit.free_threshold))
     rows, reference = chunks.share((rows, (nodes.length, at_nodes)))
     result = np.empty((len(theta), 3))
 
+    def exactly(counts: Floats, theta: Floats) -> Distances:
+        refit = replace(fit, optimum=fit.optimum._replace(theta=theta))
+        return distances(refit, product_limit(urn.observations(counts), fit.method))
+
     def chunk(index: Indices, used: int) -> None:
-        lanes = drawing.counts(index), _changes(chunks, family, reference, theta[index])
-        result[index[:used]] = np.asarray(_distances(chunks, None, rows, lanes))[:used]
+        counts, change = drawing.counts(index), _changes(chunks, family, reference, theta[index])
+        result[index[:used]] = np.asarray(_distances(chunks, None, rows, (counts, change)))[:used]
+        error = np.abs(np.asarray(change)[:used] @ series[-CHECKED_TERMS:].T).max(axis=1)
+        for lane in np.flatnonzero(error > _LARGEST_ERROR / urn.draws):
+            result[index[lane]] = exactly(np.asarray(counts)[lane], theta[index[lane]])
         advance(used)
 
     chunks.run(chunk, np.arange(len(theta)))
@@ -73,8 +85,9 @@ def _changes(family: Family, reference: tuple[Array, Array], theta: Array) -> Ar
 @spread
 @Kernel
 def _distances(_: None, rows: _Rows, lanes: tuple[Array, Array]) -> Array:
-    def replicate(counts: Array, change: Array) -> Array:
-        weight, row = counts * rows.weight, jnp.arange(counts.size)
+    def replicate(lane: tuple[Array, Array]) -> Array:
+        counts, change = lane
+        weight, row = counts * rows.weight, jnp.arange(counts.size, dtype=jnp.int32)
         # As for the sample, the lengths that set a free threshold are left out.
         first = jnp.where(rows.complete & (counts > 0), row, row.size).min()
         weight = jnp.where(rows.free_threshold & (row == first), 0.0, weight)
@@ -83,12 +96,13 @@ def _distances(_: None, rows: _Rows, lanes: tuple[Array, Array]) -> Array:
         ended = jnp.where(rows.complete, weight, 0.0)
         above = jnp.cumprod(jnp.where(ended > 0, remaining / (remaining + ended), 1.0))
 
-        log_s = jnp.minimum(rows.log_survival + rows.from_nodes @ change, -1e-300)
+        log_s = jnp.minimum(rows.log_survival + change @ rows.from_nodes, -1e-300)
         # The estimate is known up to the longest row, or everywhere if it has reached zero.
         last = jnp.where(weight > 0, row, 0).max()
         end = jnp.where(rows.complete[last], -jnp.inf, log_s[last])
-        log_s = jnp.hstack([0.0, jnp.where(row <= last, log_s, end), end])
+        log_s = jnp.where(row == 0, 0.0, jnp.where(row <= last, log_s, end))
         z = jnp.where(log_s > -1e-9, -log_s, 1 - jnp.exp(log_s))
-        return jnp.stack(gaps(z, jnp.log(z), log_s, jnp.hstack([1.0, above]), total, jnp))
+        return jnp.stack(gaps(z, jnp.log(z), log_s, above[:-1], total, jnp))
 
-    return jax.vmap(replicate)(*lanes)
+    # A slice at a time: on a CPU, paging in a whole chunk's temporaries costs more than the sums.
+    return jax.lax.map(replicate, lanes, batch_size=-(-len(lanes[0]) // 16))  # type: ignore[no-any-return]

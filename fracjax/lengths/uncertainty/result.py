@@ -17,10 +17,10 @@ from fracjax.engine.resampling.urn import Drawing
 from fracjax.errors import FitError, InputError, unknown
 from fracjax.lengths.result import Fit
 from fracjax.lengths.uncertainty import limits
-from fracjax.lengths.uncertainty.saveable import Saveable
 from fracjax.lengths.uncertainty.limits import Estimates
 from fracjax.lengths.uncertainty.profile import held_interval, profile_interval
 from fracjax.lengths.uncertainty.quantities import Function, Quantity
+from fracjax.lengths.uncertainty.saveable import Saveable
 from fracjax.lengths.uncertainty.schemes import Scheme
 from fracjax.sample import Sample
 

@@ -15,11 +15,11 @@ from fracjax.distributions.family import Floats
 from fracjax.errors import FitError, InputError, unknown
 from fracjax.lengths.result import Fit
 from fracjax.lengths.uncertainty import limits
-from fracjax.lengths.uncertainty.saveable import Saveable
 from fracjax.lengths.uncertainty.bootstrapping import REPLICATES, bootstrap
 from fracjax.lengths.uncertainty.limits import Estimates
 from fracjax.lengths.uncertainty.quantities import Function, Quantity
 from fracjax.lengths.uncertainty.result import Bootstrap
+from fracjax.lengths.uncertainty.saveable import Saveable
 from fracjax.lengths.uncertainty.study import Study
 
 _LEVEL = 0.05

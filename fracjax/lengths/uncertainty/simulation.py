@@ -23,12 +23,13 @@ def simulated_rows(fit: Fit, stream: int) -> Urn:
     """Return the urn of a parametric bootstrap, with its rows in order of length.
 
     A draw is a length from the fit and a limit from the censoring law. Under ``tips`` it stands
-    for one tip, so a complete length is kept only half of the time.
+    for one tip, so a complete length is kept only half of the time. The first row and the last
+    have no weight, and the first takes the draws that are not kept.
     """
     rows = methods.observations(fit.sample, fit.method)
     share, total = rows.censored_share or 1.0, rows.joined().weight.sum()
     limits = _censoring_law(rows)
-    others = limits.length.size + 1
+    others = limits.length.size + 2
     wanted = int(np.clip(1.5 * total, _FEWEST_LENGTHS, _MOST_LENGTHS))
     length, mass = _divided(fit, min(capacity(wanted + others) - others, 2 * wanted))
 
@@ -38,16 +39,13 @@ def simulated_rows(fit: Fit, stream: int) -> Urn:
         -np.diff(limits.survival, prepend=1.0)
         * longer[np.searchsorted(length, limits.length, "right")]
     )
-    sizes = [length.size, limits.length.size, 1]
-    columns = (
-        np.concatenate([length, limits.length, length[-1:]]),
-        np.repeat([True, False, False], sizes),
-        np.repeat([1.0, share, 0.0], sizes),
-        np.concatenate([share * ended, cut, [(1 - share) * ended.sum()]]),
-    )
-    order = np.argsort(columns[0], kind="stable")  # At a tie, complete lengths come first.
-    length, complete, weight, chance = (column[order] for column in columns)
-    return Urn(length, complete, share, weight * (chance > 0), chance, round(total / share), stream)
+    order = np.argsort(np.append(length, limits.length), kind="stable")  # Complete first at a tie.
+    complete = np.pad(order < length.size, 1)
+    length = np.pad(np.append(length, limits.length)[order], 1, "edge")
+    chance = np.pad(np.append(share * ended, cut)[order], 1)
+    weight = np.where(complete, 1.0, share) * (chance > 0)
+    chance[0] = (1 - share) * ended.sum()
+    return Urn(length, complete, share, weight, chance, round(total / share), stream)
 
 
 def _censoring_law(rows: Observations) -> KaplanMeier:

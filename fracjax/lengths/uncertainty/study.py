@@ -9,9 +9,9 @@ import pandas as pd
 
 from fracjax.display import Block, Printable, counted
 from fracjax.errors import FitError, unknown
-from fracjax.lengths.uncertainty.saveable import Saveable
 from fracjax.lengths.uncertainty.choice import ModelChoice
 from fracjax.lengths.uncertainty.result import Bootstrap
+from fracjax.lengths.uncertainty.saveable import Saveable
 
 _SHOWN = 20
 
