@@ -75,7 +75,7 @@ def read_archive(path: str | os.PathLike[str], kind: Format) -> Any:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             array = cache(archive.__getitem__)
             document = json.loads(
-                archive[_MANIFEST],
+                bytes(archive[_MANIFEST]),
                 object_hook=lambda x: array(x["array"]) if _is_reference(x) else x,
             )
         name, version = document["format"], document["format_version"]

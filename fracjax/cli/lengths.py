@@ -47,6 +47,18 @@ def lengths(
     ] = None,
     order: Annotated[str, Option(help="Rank by aic or by mean_rank.")] = "aic",
     solver: Annotated[str, Option(help="newton or lbfgs.")] = "newton",
+    replicates: Annotated[
+        int | None,
+        Option(
+            min=0,
+            help="Replicates for intervals and p-values; 0 for none. Default: 2000 and 999.",
+        ),
+    ] = None,
+    seed: Annotated[int, Option(min=0, help="The seed of the replicates.")] = 0,
+    block_size: Annotated[
+        float | None,
+        Option(help="Maps: resample squares of this size, for traces that come in clusters."),
+    ] = None,
     tolerance: Annotated[
         float | None,
         Option(help="Maps: ends this near the boundary are censored. Default: from the data."),
@@ -79,7 +91,7 @@ def lengths(
         elif len(traces) > 1:
             raise InputError("Give one table at a time. A column named set keeps its sets apart.")
         else:
-            _refuse("a map", tolerance=tolerance, crs=crs)
+            _refuse("a map", tolerance=tolerance, crs=crs, block_size=block_size)
             data = fj.read_length_sets(
                 files[0],
                 set_column,
@@ -90,7 +102,15 @@ def lengths(
         show("Fitting models (a first run also compiles them)")
         chosen = _models(models, families)
         analysis = fj.analyse_lengths(
-            data, chosen, method, order=order, solver=solver, fixed=_fixed(fix or [])
+            data,
+            chosen,
+            method,
+            order=order,
+            solver=solver,
+            fixed=_fixed(fix or []),
+            replicates=replicates,
+            seed=seed,
+            block_size=block_size,
         )
         show("Writing tables and figures")
         out = out or Path(f"{files[0].stem}_lengths")

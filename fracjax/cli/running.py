@@ -19,7 +19,7 @@ Device = Annotated[
 @contextmanager
 def running(device: str | None) -> Iterator[Callable[[str], None]]:
     """Run a command's work. Yield a function that shows the current step on a terminal."""
-    from rich.console import Console
+    from fracjax.progress import console
 
     # Importing and tracing make a great many lasting objects, which the collector would keep
     # going through: that took a fifth of a run.
@@ -27,7 +27,7 @@ def running(device: str | None) -> Iterator[Callable[[str], None]]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        with Console(stderr=True).status("Starting") as status:
+        with console().status("Starting") as status:
             from fracjax.engine.runtime import enable_compilation_cache, on_device
 
             try:

@@ -1,6 +1,6 @@
 """Ranking several families on one sample."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,6 +24,7 @@ from fracjax.sample import Sample
 
 _ORDERS = ("aic", "mean_rank")
 _CRITERIA = ("aic", "ks", "kg", "ad")
+_DECIMALS = dict(aic=1, delta_aic=1, weight=3, wins=3, ks=4, kg=3, ad=3, p_ad=3, mean_rank=2)  # noqa: C408
 _FEW_COMPLETE = 30
 
 
@@ -65,17 +66,22 @@ class Comparison(Printable):
         """The best model's mean beside the paper's and the model-free one, under ``tips``."""
         return check_mean(self.best) if self.method == "tips" else None
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(
+        self, columns: pd.DataFrame | None = None, details: Sequence[Block] = ()
+    ) -> Iterator[Block]:
+        """Return the summary. A report adds `columns`, and its own `details` of the best fit."""
         yield from self.sample.blocks()
-        ranked = self.table.loc[list(self.fits)]
-        formats = {"aic": 1, "delta_aic": 1, "weight": 3, "ks": 4, "kg": 3, "ad": 3, "mean_rank": 2}
-        shown = {name: ranked[name].map(f"{{:.{n}f}}".format) for name, n in formats.items()}
+        ranked = pd.concat([self.table, columns], axis=1).loc[list(self.fits)]
+        shown = {
+            name: ranked[name].map(f"{{:.{decimals}f}}".format, na_action="ignore")
+            for name, decimals in _DECIMALS.items()
+            if name in ranked
+        }
         yield pd.DataFrame(shown).assign(mean=[fit.mean for fit in self.fits.values()])
         for name, reason in self.table.status.drop(ranked.index).items():
             yield f"Not ranked: {name}. {reason}"
-        headline, *details = self.best.blocks()
-        yield f"Best: {headline}"
-        yield from details
+        yield f"Best: {self.best.headline()}"
+        yield from details or list(self.best.blocks())[1:]
         if self.mean_check is not None:
             yield from self.mean_check.blocks()
         elif (

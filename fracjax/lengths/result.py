@@ -161,9 +161,13 @@ class Fit(Printable):
             [variance * (name == self.free_threshold) for name in self.family.parameters]
         )
 
+    def headline(self) -> str:
+        """Return the family and the method, as a sentence."""
+        return f"{self.name}, fitted by the {self.method} method ({METHODS[self.method]})."
+
     def blocks(self) -> Iterator[Block]:
         unit = self.sample.unit
-        yield f"{self.name}, fitted by the {self.method} method ({METHODS[self.method]})."
+        yield self.headline()
         yield pd.DataFrame({"estimate": self.params, "standard error": self.stderr})
         median, p95 = (
             with_error(self.quantile(p), self.quantile_stderr(p), unit) for p in (0.5, 0.95)

@@ -2,16 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import geopandas as gpd
+import numpy as np
 import pandas as pd
+import shapely
+from numpy.typing import NDArray
 
 from fracjax.display import Block, Printable, counted, number
 from fracjax.errors import InputError, unknown
 from fracjax.network.surface import Plane
 from fracjax.orientation import mean_azimuth
 from fracjax.sample import Sample
+
+_CELLS = 30
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,14 +57,24 @@ class Network(Printable):
 
     def lengths(self, set: str | int | None = None) -> Sample:
         """Return a set's lengths. Its name may be left out when there is one set."""
-        names = self.sets
-        if set is None and len(names) > 1:
-            raise InputError(f"This map has several sets. Name one of them: {', '.join(names)}.")
-        name = names[0] if set is None else str(set)
-        if name not in names:
-            raise unknown("set", set, names)
-        rows = self.traces.loc[self.traces["set"] == name, ["length", "censored_ends"]]
+        rows = self.traces.loc[self._in_set(set), ["length", "censored_ends"]]
         return Sample(rows["length"], censored_ends=rows["censored_ends"], unit=self.unit)
+
+    def cells(self, set: str | int | None = None, size: float | None = None) -> NDArray[np.int64]:
+        """Return, for each of a set's `lengths`, the square that holds the trace's midpoint.
+
+        These are the ``groups`` of a bootstrap over spatial blocks. By default, a square's `size`
+        makes its area a thirtieth of the outcrop's.
+        """
+        side = (self.boundary.area / _CELLS) ** 0.5 if size is None else size
+        if not (isinstance(side, Real) and 0 < float(side) < np.inf):
+            raise InputError(f"The size of a block must be a positive length, not {size!r}.")
+        lines = self.traces.geometry.to_numpy()[self._in_set(set)]
+        middle = shapely.get_coordinates(
+            shapely.line_interpolate_point(lines, 0.5, normalized=True)
+        )
+        square = (middle - self.boundary.bounds[:2]) // side
+        return np.unique(square, axis=0, return_inverse=True)[1].ravel()
 
     def summary(self) -> pd.DataFrame:
         """Return each set's counts, total length, and mean azimuth weighted by length."""
@@ -96,3 +112,12 @@ class Network(Printable):
         actions = self.audit.loc[~is_note, "action"].value_counts()
         listed = ", ".join(f"{count:,} {action}" for action, count in actions.items())
         yield f"Audit of input rows: {listed or 'all are used as they are'}."
+
+    def _in_set(self, set: str | int | None) -> pd.Series:
+        names = self.sets
+        if set is None and len(names) > 1:
+            raise InputError(f"This map has several sets. Name one of them: {', '.join(names)}.")
+        name = names[0] if set is None else str(set)
+        if name not in names:
+            raise unknown("set", set, names)
+        return self.traces["set"] == name

@@ -7,20 +7,20 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from fracjax.display import number
-from fracjax.lengths.product_limit import KaplanMeier, kaplan_meier
-from fracjax.lengths.ranking import Comparison
+from fracjax.lengths.product_limit import KaplanMeier
 from fracjax.lengths.result import Fit
 from fracjax.lengths.treatments import MethodComparison
 from fracjax.plot import style
+from fracjax.plot.results import Models, draw_band, fits_and_estimate, model_band
 from fracjax.plot.samples import draw_estimate
 
 
-def pit(result: Comparison | Fit, *, ax: Axes | None = None) -> Axes:
+def pit(result: Models, *, ax: Axes | None = None) -> Axes:
     """Draw the probability integral transform: a true model follows the diagonal.
 
     The right-hand axis gives the length at each height, which is the same for all models.
     """
-    return _pit(*_models(result), style.axes(ax))
+    return _pit(*fits_and_estimate(result), style.axes(ax))
 
 
 def methods(comparison: MethodComparison, *, ax: Axes | None = None) -> Axes:
@@ -32,14 +32,19 @@ def methods(comparison: MethodComparison, *, ax: Axes | None = None) -> Axes:
     return _pit(labelled, comparison.kaplan_meier, style.axes(ax))
 
 
-def log_survival(result: Comparison | Fit, *, ax: Axes | None = None) -> Axes:
-    """Draw every model's survival on log axes, where the tails show and a power law is straight."""
+def log_survival(result: Models, *, ax: Axes | None = None) -> Axes:
+    """Draw every model's survival on log axes, where the tails show and a power law is straight.
+
+    A bootstrap adds the 95 % band of its first model.
+    """
     ax = style.axes(ax)
-    fits, estimate = _models(result)
+    fits, estimate = fits_and_estimate(result)
     x = np.geomspace(0.8 * estimate.length[0], 1.5 * estimate.longest, 300)
     handles = draw_estimate(ax, estimate)
     for (name, fit), look in zip(fits.items(), style.line_styles(list(fits)), strict=True):
         handles += ax.plot(x, fit.sf(x), label=name, **look)
+    best = style.line_styles(list(fits))[0]["color"]
+    handles += draw_band(ax, model_band(result, "sf", x), best, f"{next(iter(fits))}, 95 % band")
     lowest = estimate.survival[estimate.survival > 0].min(initial=0.5)
     ax.set(xlim=(x[0], x[-1]), ylim=(lowest / 3, 1.3), xscale="log", yscale="log")
     ax.set(xlabel=style.with_unit("Length", _unit(fits)), ylabel="Share of traces longer")
@@ -50,12 +55,6 @@ def log_survival(result: Comparison | Fit, *, ax: Axes | None = None) -> Axes:
         )
     style.legend(ax, handles, "lower left")
     return ax
-
-
-def _models(result: Comparison | Fit) -> tuple[Mapping[str, Fit], KaplanMeier]:
-    if isinstance(result, Fit):
-        return {result.name: result}, kaplan_meier(result.sample, result.method)
-    return result.fits, result.kaplan_meier
 
 
 def _unit(fits: Mapping[str, Fit]) -> str | None:

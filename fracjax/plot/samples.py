@@ -56,5 +56,5 @@ def draw_estimate(ax: Axes, estimate: "KaplanMeier", *, cumulative: bool = False
     line = ax.step(x, middle, where="post", color=style.INK, lw=0.9, zorder=4, label="Kaplan-Meier")
     return [
         *line,
-        ax.fill_between(x, low, high, step="post", color=style.BAND, lw=0, label="95 % band"),
+        ax.fill_between(x, low, high, step="post", color=style.BAND, lw=0, label="its 95 % band"),
     ]

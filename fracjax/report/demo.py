@@ -29,14 +29,15 @@ class Demo(Printable):
         place = ranking.table.index.get_loc(FAMILY.name) + 1
         yield "\n== The truth =="
         yield f"The true law is {FAMILY.name}, which ranks {place} of {len(ranking.table)}."
-        fit, mean = ranking[FAMILY.name], host.moments(FAMILY, list(PARAMS.values()))[0]
-        yield pd.DataFrame(
-            {
-                "truth": {**PARAMS, "mean": mean},
-                "estimate": {**fit.params, "mean": fit.mean},
-                "standard error": {**fit.stderr, "mean": fit.mean_stderr},
-            }
+        mean = host.moments(FAMILY, list(PARAMS.values()))[0]
+        choice, truth = (
+            self.analysis.choice(_SET),
+            pd.Series({**PARAMS, "mean": mean}, name="truth"),
         )
+        assert choice is not None
+        found = choice[FAMILY].intervals(truth.index)
+        yield pd.concat([truth, found[["estimate", "low", "high"]]], axis=1)
+        yield "low and high are the limits of the 95 % interval."
 
 
 def run_demo(folder: Path, seed: int) -> Demo:

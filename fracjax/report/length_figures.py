@@ -28,10 +28,11 @@ def _figures(analysis: "LengthAnalysis") -> Iterator[tuple[str, Figure]]:
         yield "map", figure
     for name, stem in _file_stems(analysis.rankings).items():
         ranking = analysis.rankings[name]
+        banded = analysis.choice(name) or ranking
         panels = {
             "survival_diagram": (plot.survival_diagram, ranking.sample, "survival diagram"),
             "pit": (plot.pit, ranking, "probability integral transform"),
-            "log_survival": (plot.log_survival, ranking, "survival on log axes"),
+            "log_survival": (plot.log_survival, banded, "survival on log axes"),
             "methods": (
                 plot.methods,
                 analysis.methods[name],
@@ -45,7 +46,7 @@ def _figures(analysis: "LengthAnalysis") -> Iterator[tuple[str, Figure]]:
             draw(result, ax=figure.add_subplot())  # type: ignore[operator]
             yield f"{stem}_{kind}", figure
         figure = _page((10, 7), f"{name}: best model", left=0.08, right=0.98, top=0.92, bottom=0.08)
-        yield f"{stem}_summary", plot.summary(ranking.best, figure=figure)
+        yield f"{stem}_summary", plot.summary(banded, figure=figure)
 
 
 def _page(size: tuple[float, float], title: str, **margins: float) -> Figure:

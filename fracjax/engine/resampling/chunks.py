@@ -73,7 +73,7 @@ class Chunks(NamedTuple):
             return jax.device_put(arrays, whole if len(self.devices) > 1 else None)
 
     def run(self, work: Callable[[Indices, int], None], index: Indices) -> None:
-        """Call `work` on each chunk of `index`, with the count of its entries that are no padding."""
+        """Call `work` with each padded chunk of `index`, and its length before padding."""
 
         def one(first: int) -> None:
             part = index[first : first + self.size]

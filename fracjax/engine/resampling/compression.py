@@ -40,16 +40,16 @@ class Compression:
         ]
         self.chunks = chunks
 
-        size, series = capacity(urn.length.size), sum(nodes.count for nodes in self.nodes)
+        size, series = capacity(urn.length.size), sum(nodes.size for nodes in self.nodes)
         series = max(32, 2 ** (series - 1).bit_length())
         terms, to_nodes = np.zeros((size, series)), np.zeros((series, 2, 2, MOST_NODES))
         for group, (nodes, rows) in enumerate(zip(self.nodes, groups, strict=True)):
-            first = group * self.nodes[0].count
-            columns = slice(first, first + nodes.count)
+            first = group * self.nodes[0].size
+            columns = slice(first, first + nodes.size)
             for part in np.split(rows, range(_SLICE, rows.size, _SLICE)):
                 terms[part, columns] = urn.weight[part, None] * nodes.terms(urn.length[part])
             for rough in (0, 1):
-                to_nodes[columns, rough, group, : nodes.count] = nodes.to_series(rough=bool(rough))
+                to_nodes[columns, rough, group, : nodes.size] = nodes.to_series(rough=bool(rough))
         lengths = [None, None]
         if free_threshold:
             ended = np.where(used & urn.complete, urn.length, np.inf)
@@ -63,7 +63,7 @@ class Compression:
 
     def weights(self, counts: Array) -> tuple[Array, Array]:
         """Return a chunk's weights on the nodes, and its free thresholds or else zeros."""
-        return _weights(self.chunks, None, self.basis, counts)  # type: ignore[no-any-return]
+        return _weights(self.chunks, None, self.basis, counts)
 
 
 @spread

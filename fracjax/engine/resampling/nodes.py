@@ -6,7 +6,7 @@ over the nodes, whose weights follow from the replicate's counts by one matrix p
 """
 
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -29,27 +29,27 @@ class Nodes(NamedTuple):
     low: float
     high: float
     logarithmic: bool
-    count: int
+    size: int
 
     @property
-    def length(self) -> Floats:
+    def length(self) -> Any:
         """The lengths at the nodes."""
-        position = self.low + (self.high - self.low) * (1 + _points(self.count)) / 2
+        position = self.low + (self.high - self.low) * (1 + _points(self.size)) / 2
         return np.exp(position) if self.logarithmic else position
 
-    def terms(self, length: Floats) -> Floats:
+    def terms(self, length: Floats) -> Any:
         """Return each term of the series at some lengths, a row for each length."""
         position = np.log(length) if self.logarithmic else length
         share = (position - self.low) / (self.high - self.low or 1.0)
-        return chebyshev.chebvander(np.clip(2 * share - 1, -1, 1), self.count)[:, :-1]
+        return chebyshev.chebvander(np.clip(2 * share - 1, -1, 1), self.size)[:, :-1]
 
     def to_series(self, *, rough: bool = False) -> Floats:
         """Return the matrix from values at the nodes to the coefficients of the series.
 
         A `rough` series lacks the last terms, so its difference from the full one shows the error.
         """
-        kept = np.arange(self.count) < self.count - rough * CHECKED_TERMS
-        return _transform(self.count) * kept[:, None]
+        kept = np.arange(self.size) < self.size - rough * CHECKED_TERMS
+        return _transform(self.size) * kept[:, None]
 
 
 def nodes_for(optimum: Optimum, length: Floats, *, censored: bool) -> Nodes:
@@ -64,7 +64,7 @@ def nodes_for(optimum: Optimum, length: Floats, *, censored: bool) -> Nodes:
         series = _terms_and_scores(optimum, most.length, censored) @ most.to_series().T
     needed = 1 + np.flatnonzero(~(np.abs(series).max(axis=0) < _NEGLIGIBLE)).max(initial=0)
     blocks = -(-int(needed + CHECKED_TERMS) // BLOCK)
-    return most._replace(count=min(blocks * BLOCK, MOST_NODES))
+    return most._replace(size=min(blocks * BLOCK, MOST_NODES))
 
 
 def _terms_and_scores(optimum: Optimum, length: Floats, censored: bool) -> Floats:
@@ -73,9 +73,9 @@ def _terms_and_scores(optimum: Optimum, length: Floats, censored: bool) -> Float
     reach = _REACH * np.sqrt(np.diag(np.linalg.inv(at.information)))
     reach = np.where(model.logarithmic, np.minimum(reach, 1.0), reach)
     free, held = model.unconstrain(optimum.theta)
+    points: list[Any] = [model.constrain(free + k * reach, held, np) for k in (0, 1, -1)]
     value, *around = (
-        host.log_curves(model.family, model.constrain(point, held, np), length)[2 * censored]
-        for point in (free, free + reach, free - reach)
+        host.log_curves(model.family, theta, length)[2 * censored] for theta in points
     )
     return np.vstack([value, (around - value) * np.sqrt(at.weight) / _REACH])
 

@@ -74,7 +74,7 @@ class Refitting:
         self._subject = _Subject(optimum.model, free_threshold, solver != "newton")
         shared = _Shared(
             self.compression.length,
-            np.array([nodes.count // BLOCK for nodes in self.compression.nodes]),
+            np.array([nodes.size // BLOCK for nodes in self.compression.nodes]),
             np.float64(drawing.urn.censored_share),
             *optimum.model.unconstrain(optimum.theta),
             np.sqrt(optimum.at.weight / np.diag(optimum.at.information)),
@@ -97,7 +97,7 @@ class Refitting:
             chunk = _refit(self.chunks, self._subject, self._shared, weights)
             for column, values in zip(found, map(np.asarray, chunk), strict=True):
                 column[index[0] : index[0] + used] = values[:used]
-            advance(np.count_nonzero(found.status[index[:used]] == CONVERGED))
+            advance(int((found.status[index[:used]] == CONVERGED).sum()))
 
         def search(number: int, counts: Floats) -> None:
             best = retry(self.drawing.urn.observations(counts))
@@ -119,7 +119,8 @@ class Refitting:
 
 @spread
 @Kernel
-def _refit(subject: _Subject, shared: _Shared, lanes: tuple[Array, Array]) -> Replicates:
+def _refit(subject: _Subject, shared: _Shared, lanes: tuple[Array, Array]) -> tuple[Array, ...]:
+    """Return the fields of `Replicates`. A replicate that is not to be trusted counts as failed."""
     model, (weights, shortest) = subject.model, lanes
     held = jnp.tile(shared.held, (len(weights), 1))
     if subject.free_threshold:
@@ -150,7 +151,7 @@ def _refit(subject: _Subject, shared: _Shared, lanes: tuple[Array, Array]) -> Re
         return jnp.stack(theta), *covariances(model, theta, at, newton.inverse(at), jnp)
 
     status = jnp.where(trusted, CONVERGED, FAILED)
-    return Replicates(status, end.at.value, *jax.vmap(finish)(end.free, held, end.at))
+    return status, end.at.value, *jax.vmap(finish)(end.free, held, end.at)
 
 
 def _blocked(weights: Array) -> Array:

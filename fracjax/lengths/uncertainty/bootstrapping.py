@@ -67,7 +67,7 @@ def bootstrap(  # type: ignore[misc]
     """
     single = isinstance(fit, Fit | Comparison)
     subjects: dict[Hashable, Any] = {0: fit} if single else _by_key(fit)
-    labels = {0: groups} if single else _groups_by_key(groups, subjects)
+    labels: Mapping[Any, Any] = {0: groups} if single else _groups_by_key(groups, subjects)
     jobs: list[tuple[Fit, Scheme]] = []
     for key, subject in subjects.items():
         if parametric and isinstance(subject, Comparison):
@@ -80,7 +80,7 @@ def bootstrap(  # type: ignore[misc]
             jobs += [(one, scheme) for one in fits_of(subject)]
     run = Run.of(n, memory_mb, len(jobs))
 
-    steps = run.count * sum(1 if scheme.groups is None else 2 for _, scheme in jobs)
+    steps = run.n * sum(1 if scheme.groups is None else 2 for _, scheme in jobs)
     with progress_bar("Bootstrap", steps, wanted=progress) as advance:
 
         def one(job: tuple[Fit, Scheme]) -> Bootstrap:
@@ -97,7 +97,7 @@ def bootstrap(  # type: ignore[misc]
         return subject if isinstance(subject, str) else next(results)
 
     outcomes = {key: gathered(subject) for key, subject in subjects.items()}
-    return outcomes[0] if single else Study(outcomes)  # type: ignore[no-any-return]
+    return outcomes[0] if single else Study(outcomes)
 
 
 def fits_of(subject: Fit | Comparison) -> list[Fit]:

@@ -57,7 +57,7 @@ class ModelChoice(Printable, Saveable):
         return float(self._averaged(p, 0)[0])
 
     def quantile_interval(self, p: float, level: float = 0.95) -> tuple[float, float]:
-        """Return percentile limits of `quantile`, for which each replicate weighs the models anew."""
+        """Return percentile limits of `quantile`. Each replicate weighs the models anew."""
         low, high = limits.percentile(self._averaged(p)[1:, None], level)[:, 0].tolist()
         return low, high
 

@@ -95,7 +95,7 @@ class GoodnessOfFit(Printable, Saveable):
         elif best in kept:
             yield f"The {best} model is not rejected by {test}."
         for name, failed in untested.items():
-            yield f"No p-values for {name}: only {self.n - failed:,} of {self.n:,} replicates have a fit."
+            yield f"No p-values for {name}: only {self.n - failed:,} replicates have a fit."
 
     def blocks(self) -> Iterator[Block]:
         yield f"Goodness of fit, from {counted(self.n, 'simulated sample')} (seed {self.seed}):"
@@ -130,7 +130,7 @@ def goodness_of_fit(
         )
     scheme, run = Scheme.of(fit.sample, seed, parametric=True), Run.of(n, memory_mb, len(fits))
     estimate = kaplan_meier(fit.sample, fit.method)
-    with progress_bar("Tests of fit", 2 * run.count * len(fits), wanted=progress) as advance:
+    with progress_bar("Tests of fit", 2 * run.n * len(fits), wanted=progress) as advance:
 
         def trial(fit: Fit) -> Trial:
             drawing, found = replicate(fit, scheme, run, advance)

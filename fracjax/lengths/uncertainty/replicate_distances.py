@@ -41,7 +41,7 @@ def replicate_distances(fit: Fit, drawing: Drawing, theta: Floats, advance: Adva
     """
     urn, chunks, family = drawing.urn, drawing.chunks, fit.family
     nodes = nodes_for(fit.optimum, urn.length[urn.complete], censored=True)
-    nodes = nodes._replace(count=_USUAL_NODES if nodes.count <= _USUAL_NODES else MOST_NODES)
+    nodes = nodes._replace(size=_USUAL_NODES if nodes.size <= _USUAL_NODES else MOST_NODES)
     series = nodes.to_series()
     at_rows, at_nodes = (
         host.log_curves(family, fit.theta, x)[2] for x in (urn.length, nodes.length)
@@ -53,7 +53,7 @@ def replicate_distances(fit: Fit, drawing: Drawing, theta: Floats, advance: Adva
     result = np.empty((len(theta), 3))
 
     def exactly(counts: Floats, theta: Floats) -> Distances:
-        refit = replace(fit, optimum=fit.optimum._replace(theta=theta))
+        refit = replace(fit, optimum=fit.optimum._replace(theta=list(theta)))
         return distances(refit, product_limit(urn.observations(counts), fit.method))
 
     def chunk(index: Indices, used: int) -> None:
@@ -105,4 +105,4 @@ def _distances(_: None, rows: _Rows, lanes: tuple[Array, Array]) -> Array:
         return jnp.stack(gaps(z, jnp.log(z), log_s, above[:-1], total, jnp))
 
     # A slice at a time: on a CPU, paging in a whole chunk's temporaries costs more than the sums.
-    return jax.lax.map(replicate, lanes, batch_size=-(-len(lanes[0]) // 16))  # type: ignore[no-any-return]
+    return jax.lax.map(replicate, lanes, batch_size=-(-len(lanes[0]) // 16))

@@ -25,7 +25,7 @@ _BYTES_PER_LANE = 16384
 class Run(NamedTuple):
     """How many replicates to draw for each fit, and within how much memory."""
 
-    count: int
+    n: int
     memory_mb: float | None
 
     @classmethod
@@ -50,7 +50,7 @@ def replicate(fit: Fit, scheme: Scheme, run: Run, advance: Advance) -> tuple[Dra
     """Return a fit's replicates, and the drawing that gives their rows again."""
     urn = scheme.urn(fit)
     size = _BYTES_PER_LANE + _BYTES_PER_ROW * capacity(urn.length.size)
-    drawing = Drawing(urn, scheme.seed, Chunks.within(run.memory_mb, size, run.count))
+    drawing = Drawing(urn, scheme.seed, Chunks.within(run.memory_mb, size, run.n))
     candidate = Candidate(fit.family, fit.fixed)
 
     def retry(rows: Observations) -> Optimum | None:
@@ -64,7 +64,7 @@ def replicate(fit: Fit, scheme: Scheme, run: Run, advance: Advance) -> tuple[Dra
     refitting = Refitting(
         drawing, fit.optimum, free_threshold=fit.free_threshold is not None, solver=fit.solver
     )
-    found = refitting.run(run.count, retry, advance)
+    found = refitting.run(run.n, retry, advance)
     if urn.lot is not None:
         found = found._replace(covariance=group_covariances(fit.family, drawing, found, advance))
     return drawing, found

@@ -184,10 +184,14 @@ class Bootstrap(Printable, Saveable):
         return influence @ influence.T
 
     def blocks(self) -> Iterator[Block]:
+        yield self.fit.headline()
+        yield from self.interval_blocks()
+
+    def interval_blocks(self) -> Iterator[Block]:
+        """Return the printed summary without its first line, which names the fit."""
         yield (
-            f"{self.fit.name} by the {self.fit.method} method, with studentised 95 % intervals "
-            f"from {counted(self.n, 'replicate')} ({self.scheme.describe()}, seed "
-            f"{self.scheme.seed}; {self.n_failed:,} failed)."
+            f"Studentised 95 % intervals, from {counted(self.n, 'replicate')} "
+            f"({self.scheme.describe()}, seed {self.scheme.seed}; {self.n_failed:,} failed):"
         )
         yield self.table.drop(columns="status").rename(columns={"stderr": "standard error"})
         yield from self.table.status[self.table.status != "ok"].unique()
@@ -229,7 +233,7 @@ class Bootstrap(Printable, Saveable):
         )
         if groups is None:
             return influence, weights
-        summed = np.array([np.bincount(groups, weights * row) for row in influence])
+        summed = np.array([np.bincount(groups, weights * row) for row in influence], float)
         return summed, np.ones(summed.shape[1])
 
 

@@ -34,8 +34,7 @@ class Scheme:
         cls, sample: Sample, seed: int, parametric: bool = False, groups: Any = None
     ) -> "Scheme":
         """Check the user's choices for a sample."""
-        if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**63):
-            raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
+        check_seed(seed)
         if not 2 <= sample.count <= MAX_TRACES or len(sample) > MAX_TRACES:
             raise InputError(
                 f"A bootstrap takes 2 to {MAX_TRACES:,} traces, and this sample counts "
@@ -98,6 +97,12 @@ class Scheme:
 
     def _traces_per_draw(self, sample: Sample) -> Floats | float:
         return sample.count / round(sample.count) if self.groups is None else sample.weights
+
+
+def check_seed(seed: int) -> None:
+    """Raise unless the generator can take the seed."""
+    if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**63):
+        raise InputError(f"The seed must be a whole number from 0 to 2**63 - 1, not {seed!r}.")
 
 
 def _stream(sample: Sample) -> int:

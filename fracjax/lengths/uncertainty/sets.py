@@ -11,7 +11,7 @@ import pandas as pd
 
 from fracjax.display import Block, Printable
 from fracjax.distributions.domains import POSITIVE, REAL
-from fracjax.distributions.family import Floats
+from fracjax.distributions.family import Family, Floats
 from fracjax.errors import FitError, InputError, unknown
 from fracjax.lengths.result import Fit
 from fracjax.lengths.uncertainty import limits
@@ -29,7 +29,7 @@ _LEVEL = 0.05
 class SetComparison(Printable, Saveable):
     """Independent samples, side by side. `fracjax.compare_sets` makes one."""
 
-    bootstraps: Mapping[Hashable, Bootstrap]
+    bootstraps: Mapping[Any, Bootstrap]
 
     def difference(
         self,
@@ -73,11 +73,9 @@ class SetComparison(Printable, Saveable):
         """
         first, *others = (b.fit for b in self.bootstraps.values())
         if any((fit.family, fit.fixed) != (first.family, first.fixed) for fit in others):
-            raise InputError(
-                "A test of one law needs the same family and fixed values in all sets."
-            )
+            raise InputError("The test needs the same family and fixed values in all sets.")
         if first.free_threshold:
-            raise InputError(f"A test of one law needs a fixed {first.free_threshold}. Give one.")
+            raise InputError(f"The test needs a fixed {first.free_threshold}. Give one.")
         free, covariance = map(np.array, zip(*map(self._coordinates, self.bootstraps), strict=True))
         free[:, 1:] -= free[:, :1]
         good = np.isfinite(covariance).all(axis=(0, 2, 3))
@@ -85,14 +83,20 @@ class SetComparison(Printable, Saveable):
         statistic = _wald(free[:, good], covariance[:, good])
         return float(np.mean(statistic >= statistic[0]))
 
-    def verdict(self) -> str:
-        """Return the test of one shared law as a sentence."""
+    @property
+    def family(self) -> Family:
+        """The first set's family."""
+        return next(iter(self.bootstraps.values())).fit.family
+
+    @property
+    def shared_law(self) -> tuple[float, str]:
+        """The `p_value`, or NaN if there is none, and the outcome as a sentence."""
         try:
             p = self.p_value
         except (InputError, FitError) as error:
-            return str(error)
-        law = f"one {next(iter(self.bootstraps.values())).fit.name} law (p = {p:.2g})"
-        return f"The sets {'do not share' if p <= _LEVEL else 'could share'} {law}."
+            return np.nan, f"No test of one shared law. {error}"
+        verb = "do not share" if p <= _LEVEL else "could share"
+        return p, f"The sets {verb} one {self.family.name} law (p = {p:.2g})."
 
     def mean_blocks(self) -> Iterator[Block]:
         """Return the sentences and the table on the means."""
@@ -107,7 +111,7 @@ class SetComparison(Printable, Saveable):
 
     def blocks(self) -> Iterator[Block]:
         yield from self.mean_blocks()
-        yield self.verdict()
+        yield self.shared_law[1]
 
     def _of(self, key: Hashable, quantity: str | Function) -> Estimates:
         if key not in self.bootstraps:
@@ -160,7 +164,8 @@ def compare_sets(
         if not isinstance(item, Fit | Bootstrap):
             problem = item if isinstance(item, str) else "Give one, such as ranking.best."
             raise InputError(f"Set {key!r} has no Fit or Bootstrap. {problem}")
-    units = {getattr(item, "fit", item).sample.unit for item in given.values()} - {None}
+    samples = [(x.fit if isinstance(x, Bootstrap) else x).sample for x in given.values()]
+    units = {sample.unit for sample in samples if sample.unit}
     if len(units) > 1:
         raise InputError(f"The sets are in different units, {sorted(units)}. Convert them to one.")
     new: Study = bootstrap({k: x for k, x in given.items() if isinstance(x, Fit)}, n, **options)
@@ -197,4 +202,4 @@ def _wald(free: Floats, covariance: Floats) -> Floats:
     )
     pulls = (precision @ free[..., None]).sum(axis=0)
     offset = free - (np.linalg.pinv(precision.sum(axis=0), hermitian=True) @ pulls)[..., 0]
-    return np.einsum("sri,srij,srj->r", offset, precision, offset)  # type: ignore[no-any-return]
+    return np.einsum("sri,srij,srj->r", offset, precision, offset)

@@ -24,7 +24,7 @@ class Study(Printable, Saveable):
     has no fit.
     """
 
-    outcomes: Mapping[Hashable, Bootstrap | ModelChoice | str]
+    outcomes: Mapping[Any, Bootstrap | ModelChoice | str]
 
     def __len__(self) -> int:
         return len(self.outcomes)

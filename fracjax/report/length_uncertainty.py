@@ -1,0 +1,100 @@
+"""The intervals and tests of a length analysis."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from fracjax.display import Block
+from fracjax.errors import InputError
+from fracjax.lengths.ranking import Comparison
+from fracjax.lengths.uncertainty.bootstrapping import REPLICATES, bootstrap
+from fracjax.lengths.uncertainty.choice import ModelChoice
+from fracjax.lengths.uncertainty.goodness import (
+    P_VALUES,
+    TEST_REPLICATES,
+    GoodnessOfFit,
+    goodness_of_fit,
+)
+from fracjax.lengths.uncertainty.sets import SetComparison
+
+_LARGE_SAMPLE = 20_000  # Beyond this, the default counts fall as the sample grows,
+_LEAST_SHARE = 0.2  # as far as this share of them.
+_MOST_SETS_COMPARED, _MOST_SETS_SHOWN = 30, 4
+
+
+@dataclass(frozen=True, eq=False)
+class SetUncertainty:
+    """One set's replicates and tests. Where the sample does not allow one, `note` says why."""
+
+    choice: ModelChoice | None
+    tests: GoodnessOfFit | None
+    note: str | None
+
+    @classmethod
+    def of(
+        cls, ranking: Comparison, replicates: int | None, seed: int, groups: Any
+    ) -> "SetUncertainty":
+        """Bootstrap and test a ranking. `replicates` and `seed` have been checked."""
+        share = min(max(_LARGE_SAMPLE / ranking.sample.count, _LEAST_SHARE), 1.0)
+        choice = None
+        try:
+            count = replicates or int(share * REPLICATES)
+            choice = bootstrap(ranking, count, seed=seed, groups=groups)
+            count = replicates or int(share * TEST_REPLICATES)
+            return cls(choice, goodness_of_fit(ranking, count, seed=seed), None)
+        except InputError as error:
+            return cls(choice, None, f"No {'p-values' if choice else 'intervals'}. {error}")
+
+    def columns(self) -> pd.DataFrame:
+        """Return what the replicates add to each model's row of the ranking."""
+        parts = [pd.DataFrame()]
+        if self.choice:
+            parts.append(self.choice.table[["wins", "failed"]])
+        if self.tests:
+            parts.append(self.tests.table[P_VALUES].assign(failed_in_tests=self.tests.table.failed))
+        return pd.concat(parts, axis=1)
+
+    def details(self) -> Iterator[Block]:
+        """Return the sentences and tables on the best model."""
+        if self.choice:
+            yield from self.choice.best.interval_blocks()
+            if len(self.choice.bootstraps) > 1:
+                yield self.choice.describe_averages()
+                yield "wins is the share of replicates in which a model has the lowest AIC."
+        if self.tests:
+            yield from self.tests.verdicts()
+
+
+@dataclass(frozen=True, eq=False)
+class BetweenSets:
+    """The sets' means, each by its best model, and the test of one law for all of them."""
+
+    means: SetComparison
+    law: SetComparison | None
+
+    @classmethod
+    def of(cls, sets: Mapping[str, SetUncertainty]) -> "BetweenSets | None":
+        """Compare the sets that have replicates, unless they are too many or differ in unit."""
+        choices = {name: found.choice for name, found in sets.items() if found.choice}
+        units = {choice.best.fit.sample.unit for choice in choices.values()}
+        if not 1 < len(choices) <= _MOST_SETS_COMPARED or len(units) > 1:
+            return None
+        first, *others = choices.values()
+        shared = [
+            {name: choice[model] for name, choice in choices.items()}
+            for model, result in first.bootstraps.items()
+            if not result.fit.free_threshold and all(model in c.bootstraps for c in others)
+        ]
+        best = min(shared, key=lambda found: sum(b.fit.aic for b in found.values()), default=None)
+        means = SetComparison({name: choice.best for name, choice in choices.items()})
+        return cls(means, SetComparison(best) if best else None)
+
+    def blocks(self) -> Iterator[Block]:
+        """Return the printed summary."""
+        yield "\n== Between the sets =="
+        if len(self.means.bootstraps) <= _MOST_SETS_SHOWN:
+            yield from self.means.mean_blocks()
+        if self.law:
+            yield self.law.shared_law[1]
