@@ -115,7 +115,8 @@ def spread(compiled: Kernel) -> Callable[..., Any]:
 
 def capacity(size: int) -> int:
     """Return the length to which an array is padded, so that a few programs serve all samples."""
-    octave = 2 ** int(np.log2(max(size, 256)))
+    size = max(size, 256)
+    octave = 2 ** int(np.log2(size))
     step = octave if size <= 65536 else octave // 8
     return -(-size // step) * step
 

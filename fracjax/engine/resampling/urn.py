@@ -17,7 +17,7 @@ from fracjax.engine.observations import Observations, observations
 from fracjax.engine.resampling.chunks import Chunks, Indices, capacity, padded, spread
 
 _WORD = 2**32
-_GENERATOR = "philox4x32"  # As fast as the default, with a third of its compile time.
+_GENERATOR = "threefry2x32"  # Philox compiles faster, but jax 0.10 cannot shard it.
 
 
 class Urn(NamedTuple):

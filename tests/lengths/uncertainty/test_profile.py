@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+import fracjax as fj
+
+DROP = stats.chi2(1).ppf(0.95) / 2
+
+
+@pytest.mark.parametrize("model", ["weibull", "gamma", "generalized_gamma"])
+def test_fixing_a_parameter_at_a_limit_costs_the_critical_drop(model, draw):
+    fit = fj.fit(draw(60, with_ends=True), model)
+    name = list(fit.params)[1]
+    low, high = fj.profile_interval(fit, name)
+    assert low < fit.params[name] < high
+    for limit in (low, high):
+        assert fit.loglik - fj.fit(fit.sample, model, **{name: limit}).loglik == pytest.approx(
+            DROP, abs=1e-5
+        )
+
+
+@pytest.mark.parametrize("size", [6, 40, 3000])
+@pytest.mark.parametrize("unit", [1e-9, 1.0])
+def test_so_does_fixing_the_mean(size, unit, draw):
+    drawn = draw(size)
+    sample = fj.Sample(unit * drawn.length, drawn.censored)
+    fit = fj.fit(sample, "lognormal")
+
+    def loss(sigma, mean):
+        law = stats.lognorm(sigma, scale=mean * np.exp(-(sigma**2) / 2))
+        return -np.where(sample.censored, law.logsf(sample.length), law.logpdf(sample.length)).sum()
+
+    for limit in fj.profile_interval(fit, "mean"):
+        best = optimize.minimize_scalar(loss, bounds=(0.05, 10), args=(limit,))
+        assert fit.loglik + best.fun == pytest.approx(DROP, abs=1e-4)
+
+
+def test_a_limit_that_the_likelihood_does_not_set_is_infinite():
+    sample = fj.Sample(stats.pareto(1.1).ppf(np.arange(0.5, 60) / 60))
+    fit = fj.fit(sample, "power_law", x_min=1)
+    alpha = fj.profile_interval(fit, "alpha")[1]
+    assert fj.profile_interval(fit, "mean") == pytest.approx(((alpha - 1) / (alpha - 2), np.inf))

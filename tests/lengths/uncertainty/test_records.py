@@ -1,0 +1,91 @@
+import json
+import zipfile
+from pathlib import Path
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import fracjax as fj
+from fracjax import storage
+
+VERSION_1 = Path(__file__).with_name("version_1.npz")
+
+
+@pytest.fixture
+def again(tmp_path):
+    def again(result, **options):
+        result.save(tmp_path / "result.npz")
+        return fj.load(tmp_path / "result.npz", **options)
+
+    return again
+
+
+def test_every_kind_of_result_comes_back_whole(again, draw):
+    sample = draw(60, with_ends=True)
+    ranking = fj.compare(sample, ["weibull", "power_law"], fixed={"power_law": {"x_max": 99}})
+    fits = fj.fit_many({("a", 1): sample, np.int64(2): fj.Sample([1], [1])}, "weibull")
+    grouped = fj.bootstrap(ranking.best, 50, seed=9, groups=np.arange(60) // 3)
+    results = [
+        grouped,
+        fj.bootstrap(ranking, 50),
+        fj.bootstrap(fits, 50, parametric=True),
+        fj.goodness_of_fit(ranking, 50),
+        fj.compare_sets({"array": grouped, "b": ranking.best}, 50),
+    ]
+    for result in results:
+        loaded = again(result)
+        assert (type(loaded), repr(loaded)) == (type(result), repr(result))
+        assert loaded.table.equals(result.table)
+    assert_array_equal(again(grouped).resample(4).weights, grouped.resample(4).weights)
+    assert list(again(results[2]).outcomes) == [("a", 1), 2]
+
+
+def test_the_file_opens_without_fracjax_and_holds_a_sample_once(tmp_path, draw):
+    choice = fj.bootstrap(fj.compare(draw(60), ["weibull", "exponential"]), 50)
+    choice.save(tmp_path / "choice.npz")
+    with np.load(tmp_path / "choice.npz") as file:
+        first, second = (m for _, m in json.loads(file["manifest.json"])["content"]["members"])
+        assert_array_equal(file[first["theta"]["array"]], choice.best.params)
+    assert first["fit"]["sample"] == second["fit"]["sample"]
+
+
+def test_a_file_of_version_1_still_opens():
+    """It holds 40 replicates each of two exponential fits, whose scales are 3 and 6."""
+    study = fj.load(VERSION_1)
+    result = study["a"]["exponential"]
+    assert result.fit.sample.censored_ends.tolist() == [0, 0, 0, 1] * 5
+    assert [result.fit.mean, study["b"].fit.mean] == pytest.approx([3, 6])
+    assert result.fit.stderr == pytest.approx(fj.fit(result.fit.sample, "exponential").stderr)
+    assert result.interval("scale", method="percentile") == (result.theta.min(), result.theta.max())
+    assert study["b"].scheme.groups.tolist() == [i // 2 for i in range(20)]
+
+
+def test_a_family_of_ones_own_must_be_given(again, draw):
+    family = fj.Family(
+        "weibull",
+        {"rate": "positive"},
+        lambda t, x: jnp.log(t[0]) - t[0] * x,
+        lambda t, x: -t[0] * x,
+    )
+    result = fj.bootstrap(fj.fit(draw(30), family), 50)
+    assert again(result, families=[family]).interval("rate") == result.interval("rate")
+    with pytest.raises(fj.InputError, match=r"your own family, weibull\(rate\)"):
+        again(result)
+
+
+def test_other_files_are_refused(tmp_path):
+    path = tmp_path / "other.npz"
+    with pytest.raises(fj.InputError, match="no file"):
+        fj.load(path)
+    storage.write_archive(path, storage.Format("fracjax replicates", 2), {})
+    with pytest.raises(fj.InputError, match="Upgrade"):
+        fj.load(path)
+    zipfile.ZipFile(path, "w").close()
+    for content in (path.read_bytes(), VERSION_1.read_bytes()[:-200], b"length\n1\n"):
+        path.write_bytes(content)
+        with pytest.raises(fj.InputError, match="cut off, damaged"):
+            fj.load(path)
+    with pytest.raises(fj.InputError, match=r"\.npz"):
+        fj.load(VERSION_1).save(tmp_path / "lengths.csv")
