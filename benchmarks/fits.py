@@ -4,7 +4,6 @@ R is ``Rscript`` on the path, or ``$RSCRIPT``, with the survival and flexsurv pa
 """
 
 import os
-import resource
 import shutil
 import subprocess
 import sys
@@ -14,7 +13,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from harness import Scoreboard, alternate, duration, once, seconds
+from harness import Scoreboard, alternate, duration, once, peak_megabytes, seconds
 from scipy import stats
 
 import fracjax as fj
@@ -48,9 +47,12 @@ def scipy_fit(model, length, censored):
     return family(*family.fit(stats.CensoredData.right_censored(length, censored), **options))
 
 
-def check_accuracy(model, data, peer_loglik):
+def scipy_loglik(law, length, censored):
+    return law.logpdf(length[~censored]).sum() + law.logsf(length[censored]).sum()
+
+
+def check_accuracy(model, loglik, peer_loglik):
     """Refuse a comparison in which fracjax stopped at a lower likelihood than its peer."""
-    loglik = ours(model, *data)[0]
     if not -1e-9 < (loglik - peer_loglik) / abs(loglik) < 1e-6:
         sys.exit(f"{model}: the log-likelihoods differ, {loglik} against {peer_loglik}")
 
@@ -62,9 +64,7 @@ def beside_scipy(board, work, model, data, rounds):
         partial(seconds, lambda: laws.append(scipy_fit(model, *data))),
     )
     mine, theirs = alternate(*timers, rounds=rounds)
-    length, censored = data
-    loglik = laws[0].logpdf(length[~censored]).sum() + laws[0].logsf(length[censored]).sum()
-    check_accuracy(model, data, loglik)
+    check_accuracy(model, ours(model, *data)[0], scipy_loglik(laws[0], *data))
     board.ratio(work, mine, "SciPy", theirs, 20)
 
 
@@ -76,7 +76,7 @@ def beside_r(board, work, model, data):
 
         def r_seconds():
             median, loglik = map(float, subprocess.check_output(command).split())
-            check_accuracy(model, data, loglik)
+            check_accuracy(model, ours(model, *data)[0], loglik)
             return median
 
         mine, theirs = alternate(partial(seconds, partial(ours, model, *data)), r_seconds)
@@ -137,19 +137,10 @@ def million(board):
     board.limit("peak memory of a process that makes those three fits", peak, 1000, " MB")
 
 
-def peak_megabytes():
-    data = draw(10**6)
-    for model in ("lognormal", "weibull", "gamma"):
-        ours(model, *data)
-    # Linux's ru_maxrss starts from the parent's size, so read the process's own high-water mark.
-    status = Path("/proc/self/status")
-    if status.exists():
-        return int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-
-
 if __name__ == "__main__":
     if sys.argv[1:] == ["peak"]:
+        for model in ("lognormal", "weibull", "gamma"):
+            ours(model, *draw(10**6))
         print(peak_megabytes())
         sys.exit()
     print(f"jax {jax.__version__} on {jax.devices()[0].device_kind}\n")

@@ -1,8 +1,10 @@
 """Timing beside a peer, and the table of results."""
 
+import resource
 import statistics
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 
 ROUNDS = 5
 
@@ -26,6 +28,15 @@ def alternate(*timers, rounds=ROUNDS):
     """Return each timer's median. They take turns, so that a slow spell hits all alike."""
     results = [[timer() for timer in timers] for _ in range(rounds)]
     return [statistics.median(column) for column in zip(*results, strict=True)]
+
+
+def peak_megabytes():
+    """Return the most memory that this process has held."""
+    # Linux's ru_maxrss starts from the parent's size, so read the process's own high-water mark.
+    status = Path("/proc/self/status")
+    if status.exists():
+        return int(status.read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
 
 
 @dataclass

@@ -13,7 +13,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from harness import Scoreboard, alternate, once, seconds
+from harness import Scoreboard, alternate, duration, once, seconds
 
 import fracjax as fj
 
@@ -40,27 +40,30 @@ def peer_job():
     peer_flags.append(result["seconds"])
 
 
-def command(cache=None):
+def command(cache=None, *options):
     """Run the whole command in a new process, by default with an empty compilation cache."""
     with tempfile.TemporaryDirectory() as scratch:
         arguments = ["lengths", traces, "--boundary", boundary, "--out", Path(scratch, "out")]
         subprocess.check_output(
-            [sys.executable, "-m", "fracjax", *arguments],
+            [sys.executable, "-m", "fracjax", *arguments, *options],
             env=os.environ | {"FRACJAX_CACHE": cache or str(Path(scratch, "cache"))},
         )
 
 
+SAME_JOB = ("--replicates", "0")  # FracAbility gives no intervals and no tests.
 with tempfile.TemporaryDirectory() as kept:
-    command(kept)
-    flags()
-    peer, reading, first, later = alternate(
+    runs = [partial(command, cache, *job) for job in (SAME_JOB, ()) for cache in (None, kept)]
+    for run in (flags, *runs[1::2]):
+        run()
+    peer, reading, first, later, full_first, full_later = alternate(
         partial(once, peer_job),
         partial(seconds, flags, budget=1),
-        partial(once, command),
-        partial(once, partial(command, kept)),
+        *(partial(once, run) for run in runs),
     )
 board = Scoreboard()
 board.ratio("shapefiles to flags", reading, "FracAbility", statistics.median(peer_flags), 100)
-board.ratio("whole command, first run", first, "FracAbility", peer, 2)
-board.ratio("whole command, later runs", later, "FracAbility", peer, 4)
+board.ratio("the same job, first run", first, "FracAbility", peer, 2)
+board.ratio("the same job, later runs", later, "FracAbility", peer, 4)
+for work, time in (("first run", full_first), ("later runs", full_later)):
+    board.figure(f"with intervals and tests, {work}", f"{duration(time)}, {peer / time:.1f}x")
 sys.exit(bool(board.missed))

@@ -7,7 +7,8 @@ from fracjax.report.demo import run_demo
 
 
 def test_the_guides_examples_run(tmp_path, monkeypatch):
-    guide = (Path(__file__).parents[1] / "docs" / "guide.md").read_text("utf-8")
+    docs = Path(__file__).parents[1] / "docs"
+    guide = "".join((docs / page).read_text("utf-8") for page in ("guide.md", "uncertainty.md"))
     monkeypatch.chdir(tmp_path)
     run_demo(Path("fracjax-demo"), seed=0)
     names = {}
@@ -15,3 +16,4 @@ def test_the_guides_examples_run(tmp_path, monkeypatch):
     plt.close("all")
     assert names["ranking"].best.name == "lognormal"
     assert names["fj"].fit(names["sample"], names["burr"]).converged
+    assert names["result"].n == 10_000

@@ -78,7 +78,7 @@ class BetweenSets:
     def of(cls, sets: Mapping[str, SetUncertainty]) -> "BetweenSets | None":
         """Compare the sets that have replicates, unless they are too many or differ in unit."""
         choices = {name: found.choice for name, found in sets.items() if found.choice}
-        units = {choice.best.fit.sample.unit for choice in choices.values()}
+        units = {choice.best.fit.sample.unit for choice in choices.values()} - {None}
         if not 1 < len(choices) <= _MOST_SETS_COMPARED or len(units) > 1:
             return None
         first, *others = choices.values()

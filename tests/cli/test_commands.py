@@ -66,13 +66,24 @@ def test_the_demo_finds_its_truth_and_its_files_work_as_a_users(fracjax, tmp_pat
 def test_a_table_with_sets_and_a_users_family(fracjax, tmp_path):
     (tmp_path / "mine.py").write_text(FAMILY)
     run = fracjax(
-        "lengths", "table.csv", "--models", "weibull, exponential", "--families", "mine.py"
+        "lengths",
+        "table.csv",
+        "--models",
+        "weibull, exponential",
+        "--families",
+        "mine.py",
+        "--replicates",
+        300,
+        "--seed",
+        7,
     )
     assert (run.returncode, run.stderr) == (0, "")
     sets = results(tmp_path / "table_lengths")
     assert list(sets) == ["a", "b"]
     assert set(sets["a"]["models"]) == {"weibull", "exponential", "rayleigh"}
     assert sets["a"]["models"]["exponential"]["mean"] == pytest.approx(390 / 16)
+    assert "from 300 replicates (traces resampled, seed 7" in run.stdout
+    assert "The sets could share one" in run.stdout
 
 
 @pytest.mark.parametrize(
@@ -85,6 +96,7 @@ def test_a_table_with_sets_and_a_users_family(fracjax, tmp_path):
         (["table.csv", "--fix", "scale=1"], "MODEL.PARAMETER"),
         (["table.csv", "--fix", "exponential.scale=1"], "No parameter of exponential"),
         (["table.csv", "--tolerance", "1"], "only to a map"),
+        (["table.csv", "--replicates", 10**9], "Draw fewer"),
         (["table.csv", "--out", "map.shp"], "is a file"),
     ],
 )

@@ -34,6 +34,14 @@ def test_a_family_without_second_derivatives(draw):
     assert np.isclose(own.mean_stderr, built_in.mean_stderr, rtol=1e-5)
 
 
+def test_its_bootstrap_needs_none_either(draw):
+    fits = fj.fit(draw(100), once_differentiable, solver="lbfgs"), fj.fit(draw(100), "gamma")
+    own, built_in = (fj.bootstrap(fit, 40) for fit in fits)
+    assert own.n_retried < 4
+    assert own.theta == approx(built_in.theta, rel=1e-6)
+    assert own.interval("shape") == approx(built_in.interval("shape"), rel=1e-4)
+
+
 def test_an_unknown_solver_is_named(draw):
     with pytest.raises(fj.InputError, match="Unknown solver 'bfgs'"):
         fj.compare(draw(9), solver="bfgs")

@@ -71,6 +71,22 @@ def test_the_summarys_histogram_is_a_density(ranking):
     )
 
 
+def test_a_bootstrap_adds_its_bands_and_intervals(ranking, ax):
+    choice = fj.bootstrap(ranking, 200)
+    *panels, statistics = fj.plot.summary(choice, figure=Figure()).axes
+    panels.append(fj.plot.log_survival(choice, ax=ax))
+    for panel, curve in zip(panels, ("pdf", "cdf", "sf", "sf"), strict=True):
+        x, y = panel.collections[-1].get_paths()[0].vertices.T
+        assert np.isclose(y, np.array(choice.best.band(curve, x))).any(axis=0).all()
+    low, high = choice.best.interval("mean")
+    assert any(f"({low:.3f} to {high:.3f})" in text.get_text() for text in statistics.texts)
+
+
+def test_a_sample_is_not_a_model(ranking):
+    with pytest.raises(fj.InputError, match="not a Sample"):
+        fj.plot.pit(ranking.sample)
+
+
 @pytest.mark.parametrize(
     "sample", [fj.Sample([2]), fj.Sample([1, 2, 3], [0, 1, 1]), fj.Sample([2e-9, 5e9])]
 )

@@ -71,32 +71,6 @@ def test_a_family_with_a_kink_is_refitted_on_its_rows(draw):
     )
 
 
-def test_a_fit_by_lbfgs_needs_no_second_derivative(draw):
-    @jax.custom_jvp
-    def cube(x):
-        return x**3
-
-    def slope(x):
-        return jax.pure_callback(lambda x: 3 * x**2, x, x, vmap_method="expand_dims")
-
-    cube.defjvp(lambda x, dx: (cube(x[0]), slope(x[0]) * dx[0]))
-    family = fj.Family(
-        "cubed",
-        {"root": "positive"},
-        lambda theta, x: jnp.log(cube(theta[0])) - cube(theta[0]) * x,
-        lambda theta, x: -cube(theta[0]) * x,
-        whole_line=False,
-    )
-    sample = draw(100)
-    with jax.default_device(jax.devices()[0]):
-        result = fj.bootstrap(fj.fit(sample, family, solver="lbfgs"), 40)
-    plain = fj.bootstrap(fj.fit(sample, "exponential"), 40)
-    assert_allclose(result.params.root**-3, plain.params.scale, rtol=1e-5)
-    assert_allclose(
-        np.array(result.interval("root"))[::-1] ** -3, plain.interval("scale"), rtol=1e-4
-    )
-
-
 def test_replicates_do_not_depend_on_the_total_the_chunks_or_the_devices(draw):
     fit = fj.fit(draw(300), "weibull")
     spread = fj.bootstrap(fit, 600, seed=5).theta
