@@ -129,7 +129,11 @@ def _uncertainty(found: SetUncertainty | None) -> dict[str, Any] | None:
 def _between(sets: BetweenSets | None) -> dict[str, Any] | None:
     if sets is None:
         return None
-    law = sets.law and {"model": sets.law.family.name, "p_value": sets.law.shared_law[0]}
+    law = sets.law and {
+        "model": sets.law.family.name,
+        "sets": list(sets.law.bootstraps),
+        "p_value": sets.law.shared_law[0],
+    }
     return {"means": sets.means.table.to_dict("records"), "shared_law": law}
 
 

@@ -1,5 +1,6 @@
 """The intervals and tests of a length analysis."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +23,7 @@ from fracjax.lengths.uncertainty.sets import SetComparison
 _LARGE_SAMPLE = 20_000  # Beyond this, the default counts fall as the sample grows,
 _LEAST_SHARE = 0.2  # as far as this share of them.
 _MOST_SETS_COMPARED, _MOST_SETS_SHOWN = 30, 4
+_FEWEST_COMPLETE = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,15 +83,19 @@ class BetweenSets:
         units = {choice.best.fit.sample.unit for choice in choices.values()} - {None}
         if not 1 < len(choices) <= _MOST_SETS_COMPARED or len(units) > 1:
             return None
-        first, *others = choices.values()
+        large = {name: choice for name, choice in choices.items() if _is_testable(choice)}
         shared = [
-            {name: choice[model] for name, choice in choices.items()}
-            for model, result in first.bootstraps.items()
-            if not result.fit.free_threshold and all(model in c.bootstraps for c in others)
+            {name: choice[model] for name, choice in large.items()}
+            for model, result in next(iter(choices.values())).bootstraps.items()
+            if len(large) > 1
+            and not result.fit.free_threshold
+            and all(model in choice.bootstraps for choice in large.values())
         ]
-        best = min(shared, key=lambda found: sum(b.fit.aic for b in found.values()), default=None)
+        # A family that too many replicates fail is of no use for a test.
+        shared.sort(key=lambda found: sum(result.fit.aic for result in found.values()))
+        laws = (law for law in map(SetComparison, shared) if not math.isnan(law.shared_law[0]))
         means = SetComparison({name: choice.best for name, choice in choices.items()})
-        return cls(means, SetComparison(best) if best else None)
+        return cls(means, next(laws, None))
 
     def blocks(self) -> Iterator[Block]:
         """Return the printed summary."""
@@ -98,3 +104,8 @@ class BetweenSets:
             yield from self.means.mean_blocks()
         if self.law:
             yield self.law.shared_law[1]
+
+
+def _is_testable(choice: ModelChoice) -> bool:
+    sample = choice.best.fit.sample
+    return bool(sample.weights[~sample.censored].sum() >= _FEWEST_COMPLETE)

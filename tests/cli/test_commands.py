@@ -83,7 +83,7 @@ def test_a_table_with_sets_and_a_users_family(fracjax, tmp_path):
     assert set(sets["a"]["models"]) == {"weibull", "exponential", "rayleigh"}
     assert sets["a"]["models"]["exponential"]["mean"] == pytest.approx(390 / 16)
     assert "from 300 replicates (traces resampled, seed 7" in run.stdout
-    assert "The sets could share one" in run.stdout
+    assert "The sets a, b could share one" in run.stdout
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ class ModelChoice(Printable, Saveable):
         return pd.DataFrame(columns, pd.Index(self.bootstraps, name="model"))
 
     def quantile(self, p: float) -> float:
-        """Return the mean of the models' quantiles, by their Akaike weights."""
+        """Return the geometric mean of the models' quantiles, by their Akaike weights."""
         return float(self._averaged(p, 0)[0])
 
     def quantile_interval(self, p: float, level: float = 0.95) -> tuple[float, float]:
@@ -102,9 +102,14 @@ class ModelChoice(Printable, Saveable):
         """Return the average for the sample and then for each replicate."""
         with np.errstate(invalid="ignore"):
             weights = akaike_weights(self._aic[: None if most is None else most + 1])
-        total = np.where(np.isnan(weights[:, 0]), np.nan, 0.0)
-        for weight, result in zip(weights.T, self.bootstraps.values(), strict=True):
-            quantity, rows = Quantity.of(result.fit, "quantile", p), weight > _NEGLIGIBLE_WEIGHT
+        values = np.ones_like(weights)
+        for model, result in enumerate(self.bootstraps.values()):
+            rows = weights[:, model] > _NEGLIGIBLE_WEIGHT
             theta = np.vstack([result.fit.theta, result.theta[:most]])[rows]
-            total[rows] += weight[rows] * quantity.evaluate(theta)[0][:, 0]
-        return total
+            values[rows, model] = Quantity.of(result.fit, "quantile", p).evaluate(theta)[0][:, 0]
+        # In a plain mean, one unlikely model with a heavy tail can outweigh all the others. It
+        # serves only where a normal law's quantile is negative.
+        with np.errstate(all="ignore"):
+            geometric = np.exp((weights * np.log(values)).sum(axis=1))
+        plain = np.where(weights <= _NEGLIGIBLE_WEIGHT, 0.0, weights * values).sum(axis=1)
+        return np.where((values > 0).all(axis=1), geometric, plain)

@@ -95,7 +95,7 @@ class GoodnessOfFit(Printable, Saveable):
         elif best in kept:
             yield f"The {best} model is not rejected by {test}."
         for name, failed in untested.items():
-            yield f"No p-values for {name}: only {self.n - failed:,} replicates have a fit."
+            yield f"No p-values for {name}: {self.n - failed:,} good replicates are too few."
 
     def blocks(self) -> Iterator[Block]:
         yield f"Goodness of fit, from {counted(self.n, 'simulated sample')} (seed {self.seed}):"

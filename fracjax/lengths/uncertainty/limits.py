@@ -14,10 +14,15 @@ _LEAST_GOOD_SHARE = 0.9
 
 
 class Estimates(NamedTuple):
-    """Values and their standard errors. Row 0 is the sample's own, and the rest are replicates."""
+    """Values and their standard errors. Row 0 is the sample's own, and the rest are replicates.
+
+    They are not `steady` where the quantity turns infinite near the estimate. The errors then grow
+    so fast that studentised limits cover as little as 80 % of the time, and percentiles serve.
+    """
 
     value: Floats
     stderr: Floats
+    steady: bool = True
 
 
 def tail_share(level: float) -> float:
@@ -35,7 +40,7 @@ def studentised(estimates: Estimates, level: float, domain: Domain) -> Floats:
     t = np.where(value[1:] == value[0], 0.0, (value[1:] - value[0]) / stderr[1:])
     # An infinite replicate has no standard error, and pushes the limit on its side outwards.
     t = np.where(np.isinf(value[1:]), -value[1:], t)
-    regular = np.isfinite(value[0]) & (stderr[0] > 0)
+    regular = np.isfinite(value[0]) & (stderr[0] > 0) & estimates.steady
     limits = np.empty((2, regular.size))
     limits[:, regular] = (
         value[0, regular] - percentile(t[:, regular], level)[::-1] * stderr[0, regular]

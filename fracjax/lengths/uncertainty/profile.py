@@ -7,14 +7,18 @@ import numpy as np
 
 from fracjax.distributions import host
 from fracjax.distributions.family import Floats
-from fracjax.errors import FitError
+from fracjax.engine.resampling.chunks import Chunks
+from fracjax.errors import FitError, InputError
 from fracjax.lengths import methods
 from fracjax.lengths.result import Fit
+from fracjax.lengths.uncertainty import thresholds
 from fracjax.lengths.uncertainty.limits import tail_share
 from fracjax.lengths.uncertainty.quantities import Function, Quantity
 
 _STRIDE = 3.0  # Standard errors. The search moves in boxes of this half-width.
-_MOST_STRIDES = 20
+_FARTHEST = 50.0  # A region that reaches this far is taken to have no end.
+_MOST_STRIDES = 60
+_SLACK = 1e-7  # Of log-likelihood.
 
 
 def profile_interval(
@@ -37,24 +41,15 @@ def profile_interval(
     >>> round(low, 3), round(high, 3)
     (1.157, 12.063)
     """
+    if not isinstance(fit, Fit):
+        raise InputError(f"A profile is of one Fit, not a {type(fit).__name__}. Give the fit.")
     wanted, tail = Quantity.of(fit, quantity, p, among), tail_share(level)
-    if (known := held_interval(fit, wanted, level)) is not None:
+    if (known := thresholds.held_interval(fit, wanted, level)) is not None:
         return known
     region = _Region(fit, wanted, NormalDist().inv_cdf(tail) ** 2 / 2)
-    return region.extreme(-1.0), region.extreme(1.0)
-
-
-def held_interval(fit: Fit, quantity: Quantity, level: float) -> tuple[float, float] | None:
-    """Return the interval of a parameter that the solver does not move, or else None.
-
-    The shortest length overshoots a free threshold by an exponential amount, which neither a
-    bootstrap nor the usual likelihood-ratio test reproduces.
-    """
-    name = quantity.parameter
-    if name is None or name not in fit.optimum.model.held:
-        return None
-    value, stderr = fit.params[name], fit.stderr[name]
-    return value * (2 * tail_share(level)) ** (stderr and stderr / value), value
+    ends = np.array([[region.extreme(-1.0)], [region.extreme(1.0)]])
+    low, high = thresholds.widened(fit, wanted, ends, level)[:, 0].tolist()
+    return low, high
 
 
 class _Region:
@@ -65,34 +60,60 @@ class _Region:
         self.model, self.rows = fit.optimum.model, methods.observations(fit.sample, fit.method)
         self.free, self.held = self.model.unconstrain(fit.theta)
         self.axes = np.linalg.inv(np.linalg.cholesky(fit.optimum.at.information)).T
-        self.domain = quantity.domain(quantity.evaluate(np.array([fit.theta]))[0])
+        # One positive estimate does not make a quantity positive.
+        positive = isinstance(quantity.formula, str) and fit.cdf(0.0) == 0
+        self.domain = quantity.domain(np.array(1.0 if positive else -1.0))
 
+    @np.errstate(all="ignore")
     def extreme(self, sign: float) -> float:
-        """Return the quantity's largest value in the region, or with a sign of -1 its least."""
-        from scipy.optimize import minimize
+        """Return the quantity's largest value in the region, or with a sign of -1 its least.
 
-        point = np.zeros(self.free.size)
-        centre, slopes = self._value(point)
-        if not np.isfinite([centre, *slopes]).all():
+        The search goes from one accepted point to the next, in boxes that shrink when it stalls.
+        """
+        point, stride = np.zeros(self.free.size), _STRIDE
+        best, slopes = self._value(point)
+        if not np.isfinite([best, *slopes]).all():
             raise FitError("The estimate is not finite, so it has no profile. Use the bootstrap.")
-        scale = 10 * np.linalg.norm(slopes) or 1.0
+        scale = float(np.linalg.norm(slopes)) or 1.0
+        for _ in range(_MOST_STRIDES):
+            trial, settled = self._stride(point, stride, best, sign * scale)
+            value = self._value(trial)[0]
+            if sign * (value - best) > 1e-9 * scale:
+                point, best = trial, value
+            else:
+                stride, settled = stride / 5, stride < 1e-3
+            if np.isinf(best) or np.linalg.norm(point) > _FARTHEST:
+                return self.domain.high if sign > 0 else self.domain.low
+            if settled:
+                return float(self.domain.constrain(best, np))
+        raise FitError("The search along the profile likelihood did not settle. Use the bootstrap.")
+
+    def _stride(
+        self, start: Floats, stride: float, best: float, unit: float
+    ) -> tuple[Floats, bool]:
+        """Return an accepted point in a box about `start`, and whether it is the extreme."""
+        from scipy.optimize import brentq, minimize
 
         def loss(point: Floats) -> tuple[float, Floats]:
             value, slopes = self._value(point)
-            gain = sign * (value - centre) / scale  # The arctangent tames an infinite mean.
-            return -10 * np.arctan(gain), np.nan_to_num(-10 * sign * slopes / scale / (1 + gain**2))
+            gain = (value - best) / (10 * unit)  # The arctangent tames an infinite mean.
+            return -10 * np.arctan(gain), np.nan_to_num(-slopes / unit / (1 + gain**2))
 
-        inside = {"type": "ineq", "fun": self._margin, "jac": self._margin_slopes}
-        with np.errstate(all="ignore"):
-            for _ in range(_MOST_STRIDES):
-                box = np.column_stack([point - _STRIDE, point + _STRIDE])
-                found = minimize(loss, point, jac=True, bounds=box, constraints=inside, tol=1e-11)
-                moved, point = np.abs(found.x - point).max(), found.x
-                if moved < 0.99 * _STRIDE and self._margin(point) > -1e-6:
-                    return float(self.domain.constrain(self._value(point)[0], np))
-            if self._margin(point) > -1e-6:
-                return self.domain.high if sign > 0 else self.domain.low
-        raise FitError("The search along the profile likelihood failed. Use the bootstrap.")
+        found = minimize(
+            loss,
+            start,
+            jac=True,
+            bounds=np.column_stack([start - stride, start + stride]),
+            constraints={"type": "ineq", "fun": self._margin, "jac": self._margin_slopes},
+            options={"ftol": 1e-11, "maxiter": 20},
+        )
+        step = np.nan_to_num(found.x - start)
+        if (margin := self._margin(start + step)) > -_SLACK:
+            inside = np.abs(step).max() < 0.99 * stride
+            return start + step, found.success and inside and margin < 1e-5
+        if self._margin(start) <= 0:
+            return start, False
+        return start + brentq(lambda share: self._margin(start + share * step), 0, 1) * step, False
 
     def _theta(self, point: Floats) -> tuple[Floats, Floats]:
         """Return the parameters, and their derivatives in the coordinates."""
@@ -101,9 +122,8 @@ class _Region:
 
     def _value(self, point: Floats) -> tuple[float, Floats]:
         theta, jacobian = self._theta(point)
-        value, slopes = (x[0, 0] for x in self.quantity.evaluate(theta[None]))
-        with np.errstate(all="ignore"):
-            return self.domain.unconstrain(value), slopes @ jacobian / self.domain.slope(value)
+        value, slopes = (x[0, 0] for x in self.quantity.evaluate(theta[None], Chunks.single()))
+        return self.domain.unconstrain(value), slopes @ jacobian / self.domain.slope(value)
 
     def _margin(self, point: Floats) -> float:
         theta = self._theta(point)[0].tolist()

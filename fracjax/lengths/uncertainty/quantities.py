@@ -28,6 +28,7 @@ _FORMULAS: dict[str, Formula] = {
     "log_hazard": lambda family, theta, x: jnp.log(-family.log_survival(theta, x)),
 }
 _NAMES = ("mean", "median", "std", "p95", "quantile", "longest")
+_NEAR = 5.0  # Standard errors.
 _WIDTH = 64  # A curve is evaluated at this many lengths at once.
 
 
@@ -87,7 +88,22 @@ class Quantity(NamedTuple):
         logarithm = self.formula in ("log_density", "log_hazard")
         return REAL if logarithm or (values <= 0).any() else POSITIVE
 
-    def evaluate(self, theta: Floats) -> tuple[Floats, Floats]:
+    def turns_infinite(self, fit: Fit, direction: Floats, stderr: float) -> bool:
+        """Return whether a moment or a user's function is infinite a few errors from a fit.
+
+        `direction` is the covariance of the parameters with the quantity.
+        """
+        if self.formula not in ("mean", "std") and isinstance(self.formula, str):
+            return False
+        model = fit.optimum.model
+        free, held = model.unconstrain(fit.theta)
+        with np.errstate(all="ignore"):
+            slopes = model.jacobian(fit.theta, np)
+            step = _NEAR * (direction @ slopes) / (slopes**2).sum(axis=0) / stderr
+            theta = np.array([model.constrain(free + k * step, held, np) for k in (1, -1)])
+        return bool(np.isinf(self.evaluate(theta)[0]).any())
+
+    def evaluate(self, theta: Floats, chunks: Chunks | None = None) -> tuple[Floats, Floats]:
         """Return the values and slopes at each row of `theta`, with the arguments on axis 1."""
         if self.parameter:
             column = list(self.family.parameters).index(self.parameter)
@@ -97,7 +113,7 @@ class Quantity(NamedTuple):
         width = 1 if count == 1 else _WIDTH
         parts = np.resize(self.arguments, (-(-count // width), width))
         result = np.empty((len(theta), count, 1 + theta.shape[1]))
-        chunks = Chunks.within(None, 4096 * width, len(theta))
+        chunks = chunks or Chunks.within(None, 4096 * width, len(theta))
         subject = _Subject(self.family, self.formula)
 
         def chunk(index: Indices, used: int) -> None:

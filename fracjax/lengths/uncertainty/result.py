@@ -16,9 +16,9 @@ from fracjax.engine.resampling.refit import FAILED, RETRIED
 from fracjax.engine.resampling.urn import Drawing
 from fracjax.errors import FitError, InputError, unknown
 from fracjax.lengths.result import Fit
-from fracjax.lengths.uncertainty import limits
+from fracjax.lengths.uncertainty import limits, thresholds
 from fracjax.lengths.uncertainty.limits import Estimates
-from fracjax.lengths.uncertainty.profile import held_interval, profile_interval
+from fracjax.lengths.uncertainty.profile import profile_interval
 from fracjax.lengths.uncertainty.quantities import Function, Quantity
 from fracjax.lengths.uncertainty.saveable import Saveable
 from fracjax.lengths.uncertainty.schemes import Scheme
@@ -95,8 +95,10 @@ class Bootstrap(Printable, Saveable):
         FitError
             If over a tenth of the replicates failed, or too few are left for the level.
         """
-        method = _method(method, *(["profile"] if self.scheme.groups is None else []))
+        method = _method(method, "profile")
         if method == "profile":
+            if self.scheme.groups is not None:
+                raise InputError("A profile cannot allow for groups. Use another method.")
             return profile_interval(self.fit, quantity, level, p=p, among=among)
         wanted = Quantity.of(self.fit, quantity, p, among)
         return self._interval(wanted, self.estimates(wanted), level, method)
@@ -173,7 +175,8 @@ class Bootstrap(Printable, Saveable):
         covariance += self.fit.threshold_covariance
         with np.errstate(all="ignore"):
             stderr = np.sqrt(np.abs(np.einsum("rmi,rij,rmj->rm", slopes, covariance, slopes)))
-        return Estimates(value, np.where(np.isfinite(value), stderr, np.nan))
+        steady = not quantity.turns_infinite(self.fit, covariance[0] @ slopes[0, 0], stderr[0, 0])
+        return Estimates(value, np.where(np.isfinite(value), stderr, np.nan), steady)
 
     @cached_property
     def fit_covariance(self) -> Floats:
@@ -205,14 +208,16 @@ class Bootstrap(Printable, Saveable):
         self, quantity: Quantity, found: Estimates, level: float, method: str
     ) -> tuple[float, float]:
         low, high = self._limits(quantity, found, level, method)[:, 0].tolist()
-        return held_interval(self.fit, quantity, level) or (low, high)
+        return thresholds.held_interval(self.fit, quantity, level) or (low, high)
 
     def _limits(self, quantity: Quantity, found: Estimates, level: float, method: str) -> Floats:
         if method == "percentile":
-            return limits.percentile(found.value[1:], level)
-        if method == "bca":
-            return limits.bca(found.value, self._acceleration(quantity), level)
-        return limits.studentised(found, level, quantity.domain(found.value))
+            ends = limits.percentile(found.value[1:], level)
+        elif method == "bca":
+            ends = limits.bca(found.value, self._acceleration(quantity), level)
+        else:
+            ends = limits.studentised(found, level, quantity.domain(found.value))
+        return thresholds.widened(self.fit, quantity, ends, level)
 
     def _acceleration(self, quantity: Quantity) -> Floats:
         """Return a sixth of the skewness of the quantity's influence values."""

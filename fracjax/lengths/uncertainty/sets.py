@@ -22,6 +22,8 @@ from fracjax.lengths.uncertainty.result import Bootstrap
 from fracjax.lengths.uncertainty.saveable import Saveable
 from fracjax.lengths.uncertainty.study import Study
 
+Limits = tuple[float, float]
+
 _LEVEL = 0.05
 
 
@@ -31,25 +33,17 @@ class SetComparison(Printable, Saveable):
 
     bootstraps: Mapping[Any, Bootstrap]
 
-    def difference(
-        self,
-        first: Hashable,
-        second: Hashable,
-        quantity: str | Function = "mean",
-        level: float = 0.95,
-    ) -> tuple[float, float]:
-        """Return the studentised interval of the first set's quantity less the second's."""
-        return _limits("difference", self._of(first, quantity), self._of(second, quantity), level)
+    def difference(self, first: Hashable, second: Hashable, *args: Any, **options: Any) -> Limits:
+        """Return the studentised interval of the first set's quantity less the second's.
 
-    def ratio(
-        self,
-        first: Hashable,
-        second: Hashable,
-        quantity: str | Function = "mean",
-        level: float = 0.95,
-    ) -> tuple[float, float]:
-        """Return the studentised interval of the first set's quantity over the second's."""
-        return _limits("ratio", self._of(first, quantity), self._of(second, quantity), level)
+        The other arguments are `quantity`, by default the mean, `level`, `p` and `among`, as in
+        `Bootstrap.interval`.
+        """
+        return self._interval("difference", first, second, *args, **options)
+
+    def ratio(self, first: Hashable, second: Hashable, *args: Any, **options: Any) -> Limits:
+        """Return the same as `difference`, for the first set's quantity over the second's."""
+        return self._interval("ratio", first, second, *args, **options)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -96,7 +90,8 @@ class SetComparison(Printable, Saveable):
         except (InputError, FitError) as error:
             return np.nan, f"No test of one shared law. {error}"
         verb = "do not share" if p <= _LEVEL else "could share"
-        return p, f"The sets {verb} one {self.family.name} law (p = {p:.2g})."
+        names = ", ".join(map(str, self.bootstraps))
+        return p, f"The sets {names} {verb} one {self.family.name} law (p = {p:.2g})."
 
     def mean_blocks(self) -> Iterator[Block]:
         """Return the sentences and the table on the means."""
@@ -113,12 +108,26 @@ class SetComparison(Printable, Saveable):
         yield from self.mean_blocks()
         yield self.shared_law[1]
 
-    def _of(self, key: Hashable, quantity: str | Function) -> Estimates:
+    def _interval(
+        self,
+        kind: str,
+        first: Hashable,
+        second: Hashable,
+        quantity: str | Function = "mean",
+        level: float = 0.95,
+        **options: float,
+    ) -> Limits:
+        if quantity == "longest" and "among" not in options:
+            raise InputError("Say among how many traces the longest are compared: among=1000.")
+        a, b = (self._of(key, quantity, **options) for key in (first, second))
+        return _limits(kind, a, b, level)
+
+    def _of(self, key: Hashable, quantity: str | Function, **options: float) -> Estimates:
         if key not in self.bootstraps:
             raise unknown("set", key, self.bootstraps)
         result = self.bootstraps[key]
-        found = result.estimates(Quantity.of(result.fit, quantity))
-        return Estimates(*(self._paired(key, values) for values in found))
+        value, stderr, steady = result.estimates(Quantity.of(result.fit, quantity, **options))
+        return Estimates(self._paired(key, value), self._paired(key, stderr), steady)
 
     def _coordinates(self, key: Hashable) -> tuple[Floats, Floats]:
         """Return the solver's coordinates and their covariance, for the fit and its replicates."""
@@ -186,8 +195,10 @@ def _ratio(a: Estimates, b: Estimates) -> Estimates:
 _CONTRASTS = {"difference": _difference, "ratio": _ratio}
 
 
-def _limits(kind: str, a: Estimates, b: Estimates, level: float) -> tuple[float, float]:
-    found = _CONTRASTS[kind](a, b)
+def _limits(kind: str, a: Estimates, b: Estimates, level: float) -> Limits:
+    if np.mean(np.isinf(a.value) & np.isinf(b.value)) > limits.tail_share(level):
+        raise FitError("Refused: in both sets this could well be infinite. Compare the medians.")
+    found = _CONTRASTS[kind](a, b)._replace(steady=a.steady and b.steady)
     domain = POSITIVE if kind == "ratio" and not (found.value < 0).any() else REAL
     low, high = limits.studentised(found, level, domain)[:, 0].tolist()
     return low, high
@@ -200,6 +211,9 @@ def _wald(free: Floats, covariance: Floats) -> Floats:
         free / scale,
         np.linalg.pinv(covariance / np.outer(scale, scale), hermitian=True),
     )
+    # A very small set's own statistic has so long a tail that it would drown the others' evidence.
+    own = np.einsum("sri,srij,srj->sr", free[:, 1:], precision[:, 1:], free[:, 1:])
+    precision /= np.quantile(own, 0.995, axis=1)[:, None, None, None]
     pulls = (precision @ free[..., None]).sum(axis=0)
     offset = free - (np.linalg.pinv(precision.sum(axis=0), hermitian=True) @ pulls)[..., 0]
     return np.einsum("sri,srij,srj->r", offset, precision, offset)

@@ -32,6 +32,7 @@ def simulated_rows(fit: Fit, stream: int) -> Urn:
     others = limits.length.size + 2
     wanted = int(np.clip(1.5 * total, _FEWEST_LENGTHS, _MOST_LENGTHS))
     length, mass = _divided(fit, min(capacity(wanted + others) - others, 2 * wanted))
+    length, mass = _rounded(fit, rows.joined(), length, mass)
 
     ended = mass * limits.sf(np.nextafter(length, -np.inf))
     longer = np.append(np.cumsum(mass[::-1])[::-1], 0.0)
@@ -68,3 +69,23 @@ def _divided(fit: Fit, count: int) -> tuple[Floats, Floats]:
     _, log_f, log_s = host.log_curves(fit.family, fit.theta, back(guess))
     reached = np.maximum.accumulate(np.clip(log_f - log_s, -1e3, 1e3))
     return back(np.interp(log_odds, reached, guess)), np.diff(np.sin(edges) ** 2)
+
+
+def _rounded(fit: Fit, seen: Group, length: Floats, mass: Floats) -> tuple[Floats, Floats]:
+    """Round the law as the lengths seen were rounded: their ties alone would reject it."""
+    distinct = np.unique(seen.length)
+    if distinct.size < 3 or (distinct.size == seen.length.size and seen.weight.max() <= 1):
+        return length, mass
+    step = np.diff(distinct).min()
+    marks = (distinct - distinct[0]) / step
+    if np.abs(marks - marks.round()).max() > 1e-3:
+        return length, mass
+    # A length never rounds to zero, nor out of the family's range.
+    params: dict[str | None, float] = dict(zip(fit.params, fit.theta, strict=True))
+    low = params.get(fit.family.threshold, 1e-2 * step if length[0] > 0 else -np.inf)
+    ends = (np.array([low, params.get(fit.family.ceiling, np.inf)]) - distinct[0]) / step
+    drawn = ((length - distinct[0]) / step).round().clip(np.ceil(ends[0]), np.floor(ends[1]))
+    drawn, slot = np.unique(drawn, return_inverse=True)
+    # Lengths that were seen keep their exact values, and so tie with the limits as they did.
+    correction = np.interp(drawn, marks.round(), distinct - (distinct[0] + step * marks.round()))
+    return distinct[0] + step * drawn + correction, np.bincount(slot, mass).astype(float)

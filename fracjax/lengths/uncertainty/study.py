@@ -63,7 +63,7 @@ class Study(Printable, Saveable):
                 table = b.intervals(names, level, method=method).reset_index()
                 rows += [labels | row for row in table.to_dict("records")]
         columns = ["sample", "model", "quantity", "estimate", "stderr", "low", "high", "failed"]
-        return pd.DataFrame(rows, columns=[*columns, "status"])
+        return pd.DataFrame(rows, columns=[*columns, "status"]).astype({"failed": "Int64"})
 
     @cached_property
     def table(self) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import fracjax as fj
 
@@ -17,14 +18,14 @@ def test_each_replicate_is_won_and_averaged_as_its_own_ranking_is(draw):
 
     evidence = np.exp(-aic.to_numpy() / 2)
     quantiles = [[fit.quantile(0.9) for fit in row.values()] for row in fits]
-    averaged = np.sort(np.average(quantiles, axis=1, weights=evidence))
+    averaged = np.sort(stats.gmean(quantiles, axis=1, weights=evidence))
     assert choice.quantile_interval(0.9, 0.9) == pytest.approx(averaged[[2, -3]], rel=1e-5)
 
 
 def test_the_averaged_quantile_takes_the_rankings_weights(draw):
     ranking = fj.compare(draw(40, 3), MODELS)
     choice = fj.bootstrap(ranking, 50)
-    expected = sum(ranking.table.weight[m] * ranking[m].quantile(0.5) for m in MODELS)
+    expected = np.prod([ranking[m].quantile(0.5) ** ranking.table.weight[m] for m in MODELS])
     assert choice.quantile(0.5) == pytest.approx(expected)
     assert choice.best.fit is ranking.best
     assert "Averaged over the models" in repr(choice)

@@ -77,3 +77,15 @@ def test_too_few_replicates_give_no_p_value(draw):
 def test_a_huge_sample_is_refused():
     with pytest.raises(fj.InputError, match="up to 200,000"):
         fj.goodness_of_fit(fj.fit(fj.Sample([1, 2], weights=[1e6, 1]), "exponential"))
+
+
+@pytest.mark.parametrize("step", [0.1, 0.5])
+def test_rounding_alone_rejects_no_law(step, draw):
+    def p_value(seed):
+        drawn = draw(600, seed)
+        rounded = fj.Sample(step * np.maximum((drawn.length / step).round(), 1), drawn.censored)
+        return fj.goodness_of_fit(fj.fit(rounded, "lognormal"), 99).p_values["ad"]
+
+    p = np.array([p_value(seed) for seed in range(60)])
+    assert np.mean(p <= 0.05) < 0.15
+    assert 0.3 < np.median(p) < 0.7

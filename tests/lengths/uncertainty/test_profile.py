@@ -40,3 +40,18 @@ def test_a_limit_that_the_likelihood_does_not_set_is_infinite():
     fit = fj.fit(sample, "power_law", x_min=1)
     alpha = fj.profile_interval(fit, "alpha")[1]
     assert fj.profile_interval(fit, "mean") == pytest.approx(((alpha - 1) / (alpha - 2), np.inf))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_limit_near_an_infinite_mean_is_found(seed):
+    fit = fj.fit(fj.Sample(np.random.default_rng(seed).pareto(1.3, 100) + 1), "power_law", x_min=1)
+    alpha = np.array(fj.profile_interval(fit, "alpha"))[::-1]
+    expected = np.where(alpha > 2, (alpha - 1) / (alpha - 2), np.inf)
+    assert fj.profile_interval(fit, "mean") == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_positive_estimate_can_have_a_negative_limit(draw):
+    fit = fj.fit(draw(40), "lognormal")
+    shift = fit.params["mu"] - 0.01
+    shifted = fj.profile_interval(fit, lambda params: params["mu"] - shift)
+    assert shifted == pytest.approx(np.array(fj.profile_interval(fit, "mu")) - shift, abs=1e-6)

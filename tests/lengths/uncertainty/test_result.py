@@ -156,3 +156,19 @@ def test_too_few_good_replicates_are_refused(result):
 def test_bad_requests_are_refused(arguments, message, result):
     with pytest.raises(fj.InputError, match=message):
         result.interval(**arguments)
+
+
+@pytest.mark.parametrize("exponent", [1.3, 1.8])
+def test_a_mean_that_is_nearly_infinite_is_still_covered(exponent):
+    law = stats.pareto(exponent)
+    samples = [fj.Sample(law.rvs(100, random_state=seed)) for seed in range(200)]
+    table = fj.bootstrap(fj.fit_many(samples, "power_law", x_min=1), 256).table
+    assert np.mean((table.low < law.mean()) & (law.mean() < table.high)) > 0.9
+
+
+@pytest.mark.parametrize("method", [*METHODS, "profile"])
+def test_whatever_depends_on_a_free_threshold_reaches_its_lower_limit(method):
+    result = fj.bootstrap(fj.fit(fj.Sample(LENGTH + 1), "power_law"), 200)
+    low, high = result.interval("x_min")
+    assert result.interval(lambda p: p["x_min"], method=method)[0] <= low
+    assert result.band("cdf", (low + high) / 2)[1] > 0

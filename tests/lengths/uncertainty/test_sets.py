@@ -57,3 +57,10 @@ def test_what_cannot_be_compared_is_refused(draw):
     ):
         with pytest.raises(fj.InputError, match=message):
             fj.compare_sets(fits)
+
+
+def test_a_tiny_set_does_not_drown_the_others(draw):
+    lengths = [draw(500).length, 2 * draw(500, 1).length, [1, 2, 3.5, 7]]
+    sets = fj.compare_sets(fj.fit_many(map(fj.Sample, lengths), "lognormal"))
+    assert sets.p_value < 0.01
+    assert sets.ratio(1, 0, "quantile", p=0.3)[0] > 1.5
