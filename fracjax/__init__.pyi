@@ -29,6 +29,11 @@ from .lengths.uncertainty.sets import SetComparison as SetComparison
 from .lengths.uncertainty.sets import compare_sets as compare_sets
 from .lengths.uncertainty.study import Study as Study
 from .network.network import Network as Network
+from .planes.fitting import fit_planes as fit_planes
+from .planes.fitting import local_planes as local_planes
+from .planes.kernel import plane_kernel as plane_kernel
+from .planes.quality import Thresholds as Thresholds
+from .planes.result import Planes as Planes
 from .report.lengths import LengthAnalysis as LengthAnalysis
 from .report.lengths import analyse_lengths as analyse_lengths
 from .sample import Sample as Sample

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
+from fracjax import orientation
 from fracjax.errors import InputError
 from fracjax.network.layers import Audit, Geometries, Indices, Mask
 from fracjax.network.lines import Points, ends, gaps, rings
@@ -23,12 +24,12 @@ class Plane:
     @property
     def dip(self) -> float:
         """The dip, in degrees."""
-        return float(np.degrees(np.arctan2(np.hypot(*self.normal[:2]), self.normal[2])))
+        return float(orientation.dip(self.normal))
 
     @property
     def dip_direction(self) -> float:
         """The dip direction, in degrees clockwise from north."""
-        return float(np.degrees(np.arctan2(*self.normal[:2])) % 360)
+        return float(orientation.dip_direction(self.normal))
 
     @property
     def axes(self) -> Points:

@@ -1,0 +1,1 @@
+"""Best-fit planes through patches of points, with their quality and uncertainty."""

@@ -1,0 +1,163 @@
+"""Fitting planes to patches, and at every point of a cloud."""
+
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from numpy.typing import ArrayLike
+
+from fracjax.distributions.kernels import Kernel
+from fracjax.errors import InputError, unknown
+from fracjax.planes import robust as outlier_search
+from fracjax.planes.estimators import ESTIMATORS, precision
+from fracjax.planes.inputs import Points, divide, patch
+from fracjax.planes.kernel import plane
+from fracjax.planes.neighbours import Neighbourhoods
+from fracjax.planes.patches import Chunk, Source, each_chunk
+from fracjax.planes.quality import Thresholds
+from fracjax.planes.result import COLUMNS, Fitted, Planes
+
+
+class _Settings(NamedTuple):
+    """What all the lanes of a fit share. `chance` is None unless it is robust."""
+
+    resolution: Any
+    chance: Any = None
+    tolerance: Any = None
+
+
+def fit_planes(
+    points: ArrayLike,
+    labels: ArrayLike | None = None,
+    *,
+    offsets: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    errors: ArrayLike | None = None,
+    method: str = "tls",
+    robust: bool = False,
+    tolerance: float | None = None,
+    seed: int = 0,
+    resolution: float = 0.0,
+    progress: bool = True,
+    **thresholds: float | None,
+) -> Planes:
+    """Fit a plane to each patch of points. x is east, y north and z up.
+
+    Parameters
+    ----------
+    points
+        Shape (n, 3) for one patch, or (patches, k, 3) for equal ones. They are not copied:
+        residuals, extents and the bootstrap read them again when asked for.
+    labels, offsets
+        For patches of different sizes: each point's label, in any order, or the row at which
+        each patch starts and then the number of points. Results come by sorted label.
+    weights
+        One for each point, as inverse variances. A point of weight zero is left out.
+    errors
+        Standard errors, of which only the ratios matter: one for each axis, one for each point,
+        or three for each point.
+    method
+        ``"tls"``, total least squares, or for comparison ``"ols"``, which fails on steep planes.
+    robust, tolerance, seed
+        Whether to leave out and mark outliers. They are the points farther than `tolerance` from
+        the plane, or by default those beyond about three standard deviations of the others.
+    resolution
+        The step to which coordinates are rounded, such as a LAS file's scale.
+    **thresholds
+        ``precision``, ``min_breadth``, ``max_variance`` and ``min_ratio``, as in `Thresholds`.
+
+    Examples
+    --------
+    >>> planes = fit_planes([[0, 0, 0], [1, 0, -1], [0, 1, 0], [1, 1, -1]])
+    >>> planes.dip.round(6).tolist(), planes.dip_direction.round(6).tolist(), planes.status[0]
+    ([45.0], [90.0], 'accepted')
+    """
+    if method not in ESTIMATORS:
+        raise unknown("method", method, ESTIMATORS)
+    if method == "ols" and errors is not None:
+        raise InputError("Ordinary least squares takes z alone to have errors. Leave out errors.")
+    settings = _Settings(_length(resolution, "resolution"))
+    if robust:
+        if not (isinstance(seed, Integral) and int(seed) >= 0):
+            raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
+        chance = outlier_search.fractions(seed)
+        settings = settings._replace(chance=chance, tolerance=_length(tolerance or 0, "tolerance"))
+    elif tolerance is not None:
+        raise InputError("tolerance sets the outliers of a robust fit. Add robust=True (--robust).")
+    limits, given = Thresholds.of(thresholds), Points.of(points, weights, errors)
+    patches, names = divide(given, labels, offsets)
+    return Planes(_fit(given, patches, method, settings, progress), limits, names)
+
+
+def local_planes(
+    points: ArrayLike,
+    neighbours: int | None = None,
+    *,
+    radius: float | None = None,
+    weights: ArrayLike | None = None,
+    errors: ArrayLike | None = None,
+    resolution: float = 0.0,
+    progress: bool = True,
+    **thresholds: float | None,
+) -> Planes:
+    """Fit a plane at every point of a cloud of shape (n, 3). The result has a row for each point.
+
+    A point's patch is its nearest `neighbours`, itself included, or all the points within
+    `radius`. Given both, it is the nearest within the radius, and given neither, the nearest 30.
+    The other options are those of `fit_planes`.
+    """
+    limits, given = Thresholds.of(thresholds), Points.of(points, weights, errors)
+    if len(given.shape) != 1:
+        raise InputError(f"A cloud has shape (n, 3), not {(*given.shape, 3)}.")
+    source = Neighbourhoods(given.xyz, neighbours, radius)
+    settings = _Settings(_length(resolution, "resolution"))
+    return Planes(_fit(given, source, "tls", settings, progress), limits, None)
+
+
+def _fit(points: Points, source: Source, method: str, settings: _Settings, progress: bool) -> Fitted:
+    with_tilt, robust = points.errors is not None or method == "ols", settings.chance is not None
+    table = np.empty((len(source), COLUMNS + 3 * with_tilt))
+    outliers = np.zeros(len(points.xyz), bool) if robust else None
+
+    def work(chunk: Chunk) -> None:
+        rows, marks = _planes(method, settings, points.lanes(chunk))
+        chunk.store(table, rows)
+        if robust:
+            chunk.put(outliers, marks)
+
+    each_chunk(source, work, cost=16 if robust else 1, progress=progress)
+    coarse = bool(settings.resolution) or points.xyz.dtype != np.float64
+    return Fitted(points, source, method, table, outliers, coarse)
+
+
+@Kernel
+def _planes(method: str, settings: _Settings, lanes: tuple[Any, ...]) -> tuple[Array, Any]:
+    """Return a row of `Fitted.table` for each lane, and its outliers if the fit is robust."""
+    epsilon = float(jnp.finfo(lanes[0].dtype).eps)
+
+    def lane(*arrays: Any) -> tuple[Array, Any]:
+        one, outliers = patch(*arrays), None
+        if settings.chance is not None:
+            weight = precision(one._replace(errors=None), ())
+            one = one._replace(weight=weight, origin=None)
+            size = jnp.abs(one.points[weight.argmax()]).max()
+            floor = jnp.maximum(2 * epsilon * size, settings.resolution)
+            kept = outlier_search.inliers(ESTIMATORS[method], one, settings.chance, settings.tolerance, floor)
+            one, outliers = one._replace(weight=jnp.where(kept, weight, 0.0)), (weight > 0) & ~kept
+        found, variances, axes, tilt = ESTIMATORS[method](one)
+        fit = plane(found, variances, axes, epsilon, settings.resolution)
+        if tilt is not None:  # The second axis of the result is the normal times the first.
+            handed = jnp.cross(fit.normal, fit.long_axis) @ jnp.stack(axes[1])
+            tilt = tilt[0], handed * tilt[1], tilt[2]
+        return jnp.hstack([*fit[:-1], fit.defect.astype(float), *(tilt or ())]), outliers
+
+    return jax.vmap(lane)(*lanes)
+
+
+def _length(value: Any, name: str) -> Any:
+    if not (isinstance(value, Real) and 0 <= float(value) < np.inf):
+        raise InputError(f"{name} must be a length, 0 or more, not {value!r}.")
+    return np.float64(value)

@@ -1,0 +1,147 @@
+"""Patches of any sizes, laid out as chunks of one of a few shapes."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from fracjax.engine.resampling.chunks import Indices, local_devices, threads
+from fracjax.engine.runtime import concurrently
+from fracjax.progress import progress_bar
+
+# Patches are padded to the next of these widths.
+_WIDTHS = np.array([step * 2**octave for octave in range(2, 30) for step in (2, 3)])
+
+
+class Chunk(NamedTuple):
+    """Patches that are fitted side by side, each padded to `width` points.
+
+    Attributes
+    ----------
+    rows
+        The patches' rows in the result.
+    first, size
+        For each lane, where its points start in `order`, and how many they are. There are
+        spare lanes after those of `rows`. `size` is None if all lanes are full and in sequence.
+    order
+        The points' rows, patch after patch. None stands for 0, 1, 2 and so on.
+    """
+
+    rows: Any
+    first: Any
+    size: Any
+    width: int
+    order: Indices | None
+
+    def take(self, values: Any) -> Any:
+        """Return per-point values with shape (lanes, width, ...). Padding holds other points'."""
+        if self.size is None:
+            run = slice(self.first[0], self.first[-1] + self.width)
+            taken = values[run] if self.order is None else np.take(values, self.order[run], axis=0)
+            return np.asarray(taken).reshape(-1, self.width, *values.shape[1:])
+        if self.order is None and self.first.max() + self.width <= len(values):
+            windows = sliding_window_view(values, (self.width, *values.shape[1:]))
+            return windows[self.first].reshape(-1, self.width, *values.shape[1:])
+        return np.take(values, self._index(), axis=0, mode="clip")
+
+    def per_lane(self, values: Any) -> Any:
+        """Return a row of per-patch values for each lane."""
+        return values[self.rows if isinstance(self.rows, slice) else np.resize(self.rows, len(self.first))]
+
+    def store(self, result: Any, values: Any) -> None:
+        """Copy a row for each lane into the patches' rows of a result."""
+        result[self.rows] = np.asarray(values)[: self.used]
+
+    def put(self, result: Any, values: Any) -> None:
+        """Copy values of shape (lanes, width) into the points' rows of a result."""
+        size = self.width if self.size is None else self.size[:, None]
+        real = (np.arange(self.width) < size) & (np.arange(len(self.first)) < self.used)[:, None]
+        result[self._index()[real]] = np.asarray(values)[real]
+
+    @property
+    def used(self) -> int:
+        """The number of lanes that are not spare."""
+        return len(self.first) if isinstance(self.rows, slice) else len(self.rows)
+
+    def _index(self) -> Indices:
+        place = np.asarray(self.first)[:, None] + np.arange(self.width)
+        return place if self.order is None else np.take(self.order, place, mode="clip")
+
+
+Tile = Callable[[], Iterable[Chunk]]
+
+
+class Source(Protocol):
+    """Patches, as pieces of work that are independent of each other."""
+
+    def __len__(self) -> int: ...
+
+    def tiles(self, budget: int) -> list[Tile]:
+        """Return functions that give chunks of about `budget` points."""
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """`count` patches whose points follow each other in `order`: `width` each, or by `offsets`."""
+
+    count: int
+    width: int | None = None
+    offsets: Indices | None = None
+    order: Indices | None = None
+
+    def __len__(self) -> int:
+        return self.count
+
+    def tiles(self, budget: int) -> list[Tile]:
+        return [partial(list, [chunk]) for chunk in self.chunks(budget)]
+
+    def members(self, row: int) -> Indices:
+        """Return the rows of one patch's points."""
+        ends = np.array([row, row + 1])
+        places = np.arange(*(ends * (self.width or 0) if self.offsets is None else self.offsets[ends]))
+        return places if self.order is None else self.order[places]
+
+    def chunks(self, budget: int) -> Iterator[Chunk]:
+        """Return chunks of about `budget` points. A larger patch goes alone."""
+        rest, offsets = 0, self.offsets
+        if offsets is None:
+            assert self.width is not None
+            lanes = _lanes(budget, self.width)
+            rest = self.count - self.count % lanes if self.width else 0
+            for row in range(0, rest, lanes):
+                first = range(row * self.width, (row + lanes) * self.width, self.width)
+                yield Chunk(slice(row, row + lanes), first, None, self.width, self.order)
+            offsets = self.width * np.arange(rest, self.count + 1)
+        sizes = np.diff(offsets)
+        kind = np.searchsorted(_WIDTHS, sizes).astype(np.uint8)
+        if sizes.size * int(sizes.max(initial=0)) <= budget:  # Each width compiles a program.
+            kind[:] = kind.max(initial=0) | 1
+        for found in np.flatnonzero(np.bincount(kind)):
+            members, width = np.flatnonzero(kind == found), int(_WIDTHS[found])
+            lanes = min(_lanes(budget, width), 16 ** -(-(members.size - 1).bit_length() // 4))
+            for start in range(0, members.size, lanes):
+                rows = members[start : start + lanes]
+                filled = np.resize(rows, lanes)
+                yield Chunk(rest + rows, offsets[filled], sizes[filled], width, self.order)
+
+
+def each_chunk(source: Source, work: Callable[[Chunk], None], *, cost: int = 1, progress: bool = True) -> None:
+    """Do some work on all the patches, in float64. It needs `cost` times a plain fit's memory."""
+    budget = (2**17 if local_devices()[0].platform == "cpu" else 2**24) // cost
+    with progress_bar("Planes", len(source), wanted=progress) as advance:
+
+        def run(tile: Tile) -> None:
+            with jax.enable_x64(True):
+                for chunk in tile():
+                    work(chunk)
+                    advance(chunk.used)
+
+        concurrently(run, source.tiles(budget), threads())
+
+
+def _lanes(budget: int, width: int) -> int:
+    return 2 ** (max(min(budget // max(width, 1), budget // 16), 1).bit_length() - 1)  # type: ignore[no-any-return]
