@@ -6,6 +6,9 @@ from .engine.runtime import enable_compilation_cache as enable_compilation_cache
 from .errors import FitError as FitError
 from .errors import InputError as InputError
 from .io.maps import read_network as read_network
+from .io.points.cloud import Cloud as Cloud
+from .io.points.files import read_cloud as read_cloud
+from .io.points.files import read_points as read_points
 from .io.tables import read_length_sets as read_length_sets
 from .io.tables import read_lengths as read_lengths
 from .lengths.batch import Fits as Fits
@@ -36,4 +39,6 @@ from .planes.quality import Thresholds as Thresholds
 from .planes.result import Planes as Planes
 from .report.lengths import LengthAnalysis as LengthAnalysis
 from .report.lengths import analyse_lengths as analyse_lengths
+from .report.planes import PlaneAnalysis as PlaneAnalysis
+from .report.planes import analyse_planes as analyse_planes
 from .sample import Sample as Sample

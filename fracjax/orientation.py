@@ -48,7 +48,9 @@ def normal(dip_direction: ArrayLike, dip: ArrayLike) -> NDArray[np.float64]:
     [1.0, 0.0, 0.0]
     """
     toward, down = np.radians(np.broadcast_arrays(dip_direction, dip))
-    return np.stack([np.sin(down) * np.sin(toward), np.sin(down) * np.cos(toward), np.cos(down)], -1)
+    return np.stack(
+        [np.sin(down) * np.sin(toward), np.sin(down) * np.cos(toward), np.cos(down)], -1
+    )
 
 
 def _fold(degrees: ArrayLike, period: float = 180) -> NDArray[np.float64]:

@@ -7,6 +7,7 @@ import typer
 
 from fracjax.cli.demo import demo
 from fracjax.cli.lengths import lengths
+from fracjax.cli.planes import planes
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -15,6 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(lengths)
+app.command()(planes)
 app.command()(demo)
 
 
@@ -30,4 +32,4 @@ def main(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Unbiased statistics of fracture traces."""
+    """Unbiased statistics of fracture traces and planes."""

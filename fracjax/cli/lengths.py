@@ -10,8 +10,6 @@ from typer import Option
 from fracjax.cli.running import Device, running
 from fracjax.errors import InputError
 
-_GIS_SUFFIXES = (".shp", ".gpkg", ".geojson", ".json", ".dxf", ".zip", ".fgb", ".kml", ".gml")
-
 
 def lengths(
     traces: Annotated[
@@ -75,12 +73,12 @@ def lengths(
     """Rank length distributions for a trace map or a table of lengths."""
     with running(device) as show:
         import fracjax as fj
-        from fracjax.io.names import split_layer
+        from fracjax.io.names import GIS_SUFFIXES, split_layer
 
         files = [split_layer(path)[0] for path in [*traces, *filter(None, [boundary])]]
         show("Reading")
         data: Any
-        if boundary is not None or files[0].suffix.lower() in _GIS_SUFFIXES:
+        if boundary is not None or files[0].suffix.lower() in GIS_SUFFIXES:
             _refuse(
                 "a table",
                 length_column=length_column,

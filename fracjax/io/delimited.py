@@ -23,6 +23,7 @@ _SPARE_COLUMNS = 8
 _SUMMARY = re.compile(
     r"\s*(grand )?(total[se]?|sum|summe|somm[ae]|suma|mean|average|median)[:\s]*", re.IGNORECASE
 )
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d(\.|[eE][-+]?\d+)?|nan", re.IGNORECASE)
 _SUMMARY_WITHIN = 10  # Rows from the end.
 
 YES_NO = {
@@ -99,9 +100,17 @@ class Table:
 
 
 def read_table(
-    path: str | os.PathLike[str], is_key: Callable[[str], bool], wanted: str, decimal: str | None
+    path: str | os.PathLike[str],
+    is_key: Callable[[str], bool],
+    wanted: str,
+    decimal: str | None,
+    *,
+    headless: bool = False,
 ) -> Table:
-    """Read the table under the first line with a cell that `is_key`, which `wanted` describes."""
+    """Read the table under the first line with a cell that `is_key`, which `wanted` describes.
+
+    A `headless` table may lack that line. Its columns are then named 1, 2, 3 and so on.
+    """
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
     if not isinstance(path, str | os.PathLike):
@@ -110,7 +119,12 @@ def read_table(
         )
     path = Path(path).expanduser()
     text = io.StringIO(_text(path), newline=None)
-    row, separator, header = _find_header(text, is_key, f"{path.name} has no {wanted}")
+    try:
+        row, separator, header = _find_header(text, is_key, f"{path.name} has no {wanted}")
+    except InputError:
+        if not headless or (numbered := _numbered(text.getvalue())) is None:
+            raise
+        (row, separator, header), text = numbered
     try:
         cells = pd.read_csv(
             text,
@@ -168,6 +182,27 @@ def _find_header(text: io.StringIO, is_key: Callable[[str], bool], missing: str)
     header = next(filter(has_number_below, found), found[-1])
     text.seek(offsets[header.row - 1])
     return header
+
+
+def _numbered(content: str) -> tuple[_Header, io.StringIO] | None:
+    """Return the rows from the first with three numbers, under a header of column numbers.
+
+    There are none if a line above them could be a header of other names, or a row with a slip.
+    """
+    lines = content.split("\n", _HEADER_WITHIN)
+    for row, line in enumerate(lines[:_HEADER_WITHIN]):
+        for separator in _SEPARATORS:
+            cells = _split(line.replace("\t", " ") if separator == " " else line, separator)
+            if len(cells) >= 3 and all(map(_NUMBER.fullmatch, cells[:3])):
+                above = next((x for x in reversed(lines[:row]) if x.strip(" \t;,")), "")
+                if sum(map(bool, _split(above, separator))) == sum(map(bool, cells)):
+                    return None
+                names = [str(i + 1) for i in range(len(cells))]
+                text = io.StringIO("\n".join([separator.join(names), *lines[row:]]))
+                return _Header(row, separator, names), text
+        if re.match(r"\s*[-+]?[\d.,]+[\s;,|]+[-+\d.]", line):
+            return None
+    return None
 
 
 def _separator(line: str, is_key: Callable[[str], bool]) -> str | None:

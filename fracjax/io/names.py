@@ -10,6 +10,7 @@ import pandas as pd
 
 from fracjax.errors import InputError, unknown
 
+GIS_SUFFIXES = (".shp", ".gpkg", ".geojson", ".json", ".dxf", ".zip", ".fgb", ".kml", ".gml")
 SET_COLUMNS = ("set", "sets", "set_id", "set_name", "fracture_set", "f_set")
 
 

@@ -27,7 +27,8 @@ def to_common_crs(layers: Sequence[Layer], audit: Audit) -> tuple[list[Layer], C
     layers = [replace(layer, crs=layer.crs or known[0].crs) for layer in layers]
     for layer in layers:
         _check_degrees(layer)
-    target = next((layer.crs for layer in layers if _keeps_lengths(layer)), None) or _utm(layers[0])
+    true = (layer.crs for layer in layers if keeps_lengths(layer.crs, _centre(layer)))
+    target = next(true, None) or _utm(layers[0])
     return [_project(layer, target, audit) for layer in layers], target
 
 
@@ -61,12 +62,11 @@ def _centre(layer: Layer) -> Points:
     return xy[np.argsort(xy[:, 0])[len(xy) // 2]]
 
 
-def _keeps_lengths(layer: Layer) -> bool:
-    """Return whether the layer's CRS is true to scale at the map. Web Mercator seldom is."""
-    crs = layer.crs
+def keeps_lengths(crs: CRS, place: Points) -> bool:
+    """Return whether a CRS is true to scale at a place. Web Mercator seldom is."""
     if not crs.is_projected:
         return not crs.is_geographic
-    steps = _centre(layer) + np.array([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]])
+    steps = place + np.array([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]])
     lon, lat = transform(steps, crs, crs.geodetic_crs).T * _degrees_per_unit(crs.geodetic_crs)
     metres = crs.get_geod().inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])[2]
     # NaN means local coordinates under a nominal CRS, which are best left as they are.

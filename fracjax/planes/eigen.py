@@ -81,7 +81,10 @@ def across(matrix: Matrix, axis: Vector) -> tuple[Vector, Matrix]:
     image = times(matrix, u)
     values, (cos, sin) = principal(dot(u, image), dot(v, image), dot(v, times(matrix, v)), jnp)
     pairs = list(zip(u, v, strict=True))
-    return values, (tuple(cos * a + sin * b for a, b in pairs), tuple(cos * b - sin * a for a, b in pairs))
+    return values, (
+        tuple(cos * a + sin * b for a, b in pairs),
+        tuple(cos * b - sin * a for a, b in pairs),
+    )
 
 
 def principal(a: Any, b: Any, c: Any, xp: Any) -> tuple[Vector, Vector]:
@@ -119,4 +122,6 @@ def _lone_axis(matrix: Matrix) -> tuple[Vector, Array]:
     # Every column of the adjugate lies along the axis: take the longest.
     first, second, third = (cross(rows[i - 2], rows[i - 1]) for i in range(3))
     longer = choose(first[0] > second[1], first, second)
-    return unit(choose(third[2] >= jnp.maximum(first[0], second[1]), third, longer)), determinant >= 0
+    return unit(
+        choose(third[2] >= jnp.maximum(first[0], second[1]), third, longer)
+    ), determinant >= 0

@@ -18,7 +18,8 @@ def tilt_variances(eigenvalues: Vector, count: Any, xp: Any) -> Vector:
     freedom = xp.where(count > 3, count - 3, xp.nan)
     # Equal eigenvalues give an infinite variance. Any that is large means a quarter turn.
     return tuple(
-        xp.minimum(value * noise / (freedom * (value - noise) ** 2), 1e6) for value in eigenvalues[:2]
+        xp.minimum(value * noise / (freedom * (value - noise) ** 2), 1e6)
+        for value in eigenvalues[:2]
     )
 
 
@@ -54,7 +55,10 @@ class Ellipses:
     def contains(self, pole: ArrayLike) -> Any:
         """Return whether each ellipse holds a unit pole: one for all patches, or one for each."""
         with np.errstate(all="ignore"):
-            parts = [np.sum(np.asarray(pole) * semi, -1) / np.sum(semi**2, -1) for semi in self._semi_axes()]
+            parts = [
+                np.sum(np.asarray(pole) * semi, -1) / np.sum(semi**2, -1)
+                for semi in self._semi_axes()
+            ]
         return np.hypot(*parts) <= 1
 
     def outlines(self, rows: Any, points: int = 73) -> Floats:
@@ -66,5 +70,7 @@ class Ellipses:
         return sideways + height * self.normal[rows, None]  # type: ignore[no-any-return]
 
     def _semi_axes(self) -> list[Floats]:
-        axes = zip((self.major, self.minor), (self.toward, np.cross(self.normal, self.toward)), strict=True)
+        axes = zip(
+            (self.major, self.minor), (self.toward, np.cross(self.normal, self.toward)), strict=True
+        )
         return [np.sin(np.radians(angle))[:, None] * axis for angle, axis in axes]

@@ -65,7 +65,9 @@ def ordinary(patch: Patch) -> Estimate:
     normal = cross(*(tuple(scale * x for x in row) for row in found.covariance[:2]))
     # Points on a vertical plane give no regression: its limit is that plane.
     exact = decompose(found.covariance)[1][2]
-    normal = tuple(jnp.where(dot(normal, normal) > 1e-28, a, b) for a, b in zip(normal, exact, strict=True))
+    normal = tuple(
+        jnp.where(dot(normal, normal) > 1e-28, a, b) for a, b in zip(normal, exact, strict=True)
+    )
     return _about(found, unit(normal))._replace(tilt=(jnp.nan * xx,) * 3)
 
 

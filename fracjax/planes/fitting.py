@@ -117,7 +117,9 @@ def local_planes(
     return Planes(_fit(given, source, "tls", settings, progress), limits, None)
 
 
-def _fit(points: Points, source: Source, method: str, settings: _Settings, progress: bool) -> Fitted:
+def _fit(
+    points: Points, source: Source, method: str, settings: _Settings, progress: bool
+) -> Fitted:
     with_tilt, robust = points.errors is not None or method == "ols", settings.chance is not None
     table = np.empty((len(source), COLUMNS + 3 * with_tilt))
     outliers = np.zeros(len(points.xyz), bool) if robust else None
@@ -145,7 +147,9 @@ def _planes(method: str, settings: _Settings, lanes: tuple[Any, ...]) -> tuple[A
             one = one._replace(weight=weight, origin=None)
             size = jnp.abs(one.points[weight.argmax()]).max()
             floor = jnp.maximum(2 * epsilon * size, settings.resolution)
-            kept = outlier_search.inliers(ESTIMATORS[method], one, settings.chance, settings.tolerance, floor)
+            kept = outlier_search.inliers(
+                ESTIMATORS[method], one, settings.chance, settings.tolerance, floor
+            )
             one, outliers = one._replace(weight=jnp.where(kept, weight, 0.0)), (weight > 0) & ~kept
         found, variances, axes, tilt = ESTIMATORS[method](one)
         fit = plane(found, variances, axes, epsilon, settings.resolution)

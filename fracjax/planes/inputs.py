@@ -35,10 +35,14 @@ class Points(NamedTuple):
         if weights is not None:
             weights = _numbers(weights, "weights")
             if weights.shape != shape:
-                raise InputError(f"weights must have shape {shape}, one a point, not {weights.shape}.")
+                raise InputError(
+                    f"weights must have shape {shape}, one a point, not {weights.shape}."
+                )
             _require(weights.ravel(), np.isfinite(weights) & (weights >= 0), "weight", "0 or more")
             weights = weights.ravel()
-        return cls(xyz.reshape(-1, 3), weights, None if errors is None else _errors(errors, shape), shape)
+        return cls(
+            xyz.reshape(-1, 3), weights, None if errors is None else _errors(errors, shape), shape
+        )
 
     def lanes(self, chunk: Chunk) -> tuple[Any, ...]:
         """Return a chunk's arrays, for `patch`."""
@@ -74,16 +78,22 @@ def divide(points: Points, labels: Any, offsets: Any) -> tuple[Patches, Any]:
         patches = Patches(len(points.xyz) // points.shape[-1], points.shape[-1])
     largest = patches.width if patches.offsets is None else np.diff(patches.offsets).max()
     if largest > MAX_PATCH_POINTS:  # type: ignore[operator]
-        raise InputError(f"A patch holds up to {MAX_PATCH_POINTS:,} points, not {largest:,}. Thin it.")
+        raise InputError(
+            f"A patch holds up to {MAX_PATCH_POINTS:,} points, not {largest:,}. Thin it."
+        )
     return patches, names
 
 
 def _by_label(labels: Any, count: int) -> tuple[Patches, Any]:
     if np.shape(labels) != (count,):
-        raise InputError(f"labels must hold one for each of {count} points, not shape {np.shape(labels)}.")
+        raise InputError(
+            f"labels must hold one for each of {count} points, not shape {np.shape(labels)}."
+        )
     codes, names = pd.factorize(pd.Series(labels, copy=False), sort=True)
     if codes.min() < 0:
-        raise InputError(f"Point {codes.argmin()} (counting from 0) has no label. Give it one, or remove it.")
+        raise InputError(
+            f"Point {codes.argmin()} (counting from 0) has no label. Give it one, or remove it."
+        )
     order = None
     if (codes[1:] < codes[:-1]).any():
         # Sorting each label with its row in one integer is several times faster than argsort.
@@ -118,7 +128,11 @@ def _errors(given: Any, shape: tuple[int, ...]) -> Any:
 
 def _numbers(values: Any, name: str) -> Any:
     try:
-        array = values.astype(float).filled(np.nan) if np.ma.isMaskedArray(values) else np.asarray(values)
+        array = (
+            values.astype(float).filled(np.nan)
+            if np.ma.isMaskedArray(values)
+            else np.asarray(values)
+        )
         return array if array.dtype in (np.float16, np.float32, np.float64) else array.astype(float)
     except (TypeError, ValueError):
         raise InputError(
@@ -130,4 +144,6 @@ def _numbers(values: Any, name: str) -> Any:
 def _require(values: Any, valid: Any, name: str, rule: str) -> None:
     if not valid.all():
         place = int(valid.argmin())
-        raise InputError(f"The {name} at place {place} (counting from 0) is {values[place]:g}. It must be finite and {rule}.")
+        raise InputError(
+            f"The {name} at place {place} (counting from 0) is {values[place]:g}. It must be finite and {rule}."
+        )

@@ -73,13 +73,18 @@ def scatter(points: Array, weight: Array | None, origin: Array | None = None) ->
     weighted, tallies = offsets, []
     if weight is not None:
         offsets = [jnp.where(weight > 0, offset, 0.0) for offset in offsets]
-        weighted, tallies = [weight * x for x in offsets], [weight, (weight > 0).astype(weight.dtype)]
+        weighted, tallies = (
+            [weight * x for x in offsets],
+            [weight, (weight > 0).astype(weight.dtype)],
+        )
     pairs = [(i, j) for i in range(3) for j in range(i, 3)]
     sums = _sums([*weighted, *(weighted[i] * offsets[j] for i, j in pairs), *tallies])
     total, count = sums[9:] or [jnp.asarray(len(points), points.dtype)] * 2
     share = 1 / jnp.where(total > 0, total, 1.0)
     mean = [share * value for value in sums[:3]]
-    entries = {(i, j): share * s - mean[i] * mean[j] for (i, j), s in zip(pairs, sums[3:9], strict=True)}
+    entries = {
+        (i, j): share * s - mean[i] * mean[j] for (i, j), s in zip(pairs, sums[3:9], strict=True)
+    }
     covariance = tuple(tuple(entries[min(i, j), max(i, j)] for j in range(3)) for i in range(3))
     return Scatter(tuple(origin[i] + mean[i] for i in range(3)), covariance, count)
 
@@ -100,7 +105,9 @@ def plane(found: Scatter, values: Vector, axes: Matrix, epsilon: Any, resolution
 
     centroid = jnp.stack([jnp.where(found.count > 0, value, jnp.nan) for value in found.centroid])
     values = tuple(jnp.where(value < 0, 0.0, value) for value in values)
-    return PlaneFit(centroid, defined(values), defined(axes[0]), defined(_upward(axes[2])), found.count, defect)
+    return PlaneFit(
+        centroid, defined(values), defined(axes[0]), defined(_upward(axes[2])), found.count, defect
+    )
 
 
 def _upward(normal: Vector) -> Vector:

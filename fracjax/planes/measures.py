@@ -49,7 +49,9 @@ class PoleBootstrap:
         good = self.normals.shape[1] - self.n_failed
         good = np.where(good >= 0.9 * self.normals.shape[1], good, np.nan)
         products = (first * first, first * second, second * second)
-        return Ellipses.of(tuple(x.sum(axis=1) / good for x in products), self.axes, self.count, level)
+        return Ellipses.of(
+            tuple(x.sum(axis=1) / good for x in products), self.axes, self.count, level
+        )
 
 
 def residuals(points: Points, source: Source, centroid: Floats, normal: Floats) -> Floats:
@@ -94,7 +96,9 @@ def bootstrap(
         lanes, normal = jax.device_put((points.lanes(chunk), chunk.per_lane(axes)[:, 2]))
         at_once = _AT_ONCE if chunk.width <= 2**16 else 1
         for first in range(0, n, at_once):
-            poles = _poles(method, np.uint64(seed), np.arange(first, first + at_once), lanes, normal)
+            poles = _poles(
+                method, np.uint64(seed), np.arange(first, first + at_once), lanes, normal
+            )
             chunk.store(result[:, first : first + at_once], np.asarray(poles)[:, : n - first])
 
     each_chunk(source, work, cost=_AT_ONCE)
@@ -108,16 +112,22 @@ def _extents(_: None, lanes: tuple[Any, ...], centroid: Array, axes: Array) -> A
         one = patch(*arrays)
         offsets = tuple(one.points[:, i] - centroid[i] for i in range(3))
         # The centroid lies within the range, so it can stand for the points without weight.
-        along = (jnp.where(precision(one, ()) > 0, dot(offsets, tuple(axis)), 0.0) for axis in axes[:2])
+        along = (
+            jnp.where(precision(one, ()) > 0, dot(offsets, tuple(axis)), 0.0) for axis in axes[:2]
+        )
         return jnp.stack([jnp.ptp(values) for values in along])
 
     return jax.vmap(lane)(lanes, centroid, axes)
 
 
 @Kernel
-def _poles(method: str, seed: Array, numbers: Array, lanes: tuple[Any, ...], normal: Array) -> Array:
+def _poles(
+    method: str, seed: Array, numbers: Array, lanes: tuple[Any, ...], normal: Array
+) -> Array:
     root, width = jax.random.key(seed, impl="threefry2x32"), lanes[0].shape[1]
-    fractions = jax.vmap(lambda i: jax.random.uniform(jax.random.fold_in(root, i), (width,)))(numbers)
+    fractions = jax.vmap(lambda i: jax.random.uniform(jax.random.fold_in(root, i), (width,)))(
+        numbers
+    )
 
     def lane(arrays: tuple[Any, ...], normal: Array) -> Array:
         one = patch(*arrays)
@@ -125,7 +135,11 @@ def _poles(method: str, seed: Array, numbers: Array, lanes: tuple[Any, ...], nor
         count, rank = (weight > 0).sum(), jnp.cumsum(weight > 0) - 1
 
         def replicate(fraction: Array) -> Array:
-            drawn = jnp.zeros(width, int).at[(fraction * count).astype(int)].add(jnp.arange(width) < count)
+            drawn = (
+                jnp.zeros(width, int)
+                .at[(fraction * count).astype(int)]
+                .add(jnp.arange(width) < count)
+            )
             estimate = ESTIMATORS[method](one._replace(weight=weight * drawn[rank], origin=origin))
             pole = plane(*estimate[:3], float(jnp.finfo(lanes[0].dtype).eps), 0.0).normal
             return jnp.where(pole @ normal < 0, -pole, pole)

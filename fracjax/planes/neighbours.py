@@ -23,7 +23,9 @@ class Neighbourhoods:
         from scipy.spatial import cKDTree
 
         if count is not None and not (isinstance(count, Integral) and 3 <= count <= MAX_NEIGHBOURS):
-            raise InputError(f"neighbours must be a whole number from 3 to {MAX_NEIGHBOURS:,}, not {count!r}.")
+            raise InputError(
+                f"neighbours must be a whole number from 3 to {MAX_NEIGHBOURS:,}, not {count!r}."
+            )
         if radius is not None and not (isinstance(radius, Real) and 0 < float(radius) < np.inf):
             raise InputError(f"radius must be a positive length, not {radius!r}.")
         self.count = _USUAL if count is None and radius is None else count
@@ -33,7 +35,9 @@ class Neighbourhoods:
         # In the tree's own order, neighbouring queries read the same memory.
         rows = np.flatnonzero(finite)
         options = {"balanced_tree": False, "compact_nodes": False, "leafsize": 32}
-        self._rows = rows[cKDTree(np.take(xyz, rows, axis=0), **options | {"leafsize": 128}).indices]
+        self._rows = rows[
+            cKDTree(np.take(xyz, rows, axis=0), **options | {"leafsize": 128}).indices
+        ]
         self._tree = cKDTree(np.take(xyz, self._rows, axis=0), **options)
         if self.count is None:
             self._sizes(self._tree.data[:: max(self._tree.n // 200, 1)])  # Refuses early.

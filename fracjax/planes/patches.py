@@ -50,7 +50,9 @@ class Chunk(NamedTuple):
 
     def per_lane(self, values: Any) -> Any:
         """Return a row of per-patch values for each lane."""
-        return values[self.rows if isinstance(self.rows, slice) else np.resize(self.rows, len(self.first))]
+        return values[
+            self.rows if isinstance(self.rows, slice) else np.resize(self.rows, len(self.first))
+        ]
 
     def store(self, result: Any, values: Any) -> None:
         """Copy a row for each lane into the patches' rows of a result."""
@@ -102,8 +104,18 @@ class Patches:
     def members(self, row: int) -> Indices:
         """Return the rows of one patch's points."""
         ends = np.array([row, row + 1])
-        places = np.arange(*(ends * (self.width or 0) if self.offsets is None else self.offsets[ends]))
+        places = np.arange(
+            *(ends * (self.width or 0) if self.offsets is None else self.offsets[ends])
+        )
         return places if self.order is None else self.order[places]
+
+    def owners(self) -> Indices:
+        """Return the row of each point's patch."""
+        sizes = self.width or 0 if self.offsets is None else np.diff(self.offsets)
+        owner = np.repeat(np.arange(self.count), sizes)
+        if self.order is not None:
+            owner[self.order] = owner.copy()
+        return owner
 
     def chunks(self, budget: int) -> Iterator[Chunk]:
         """Return chunks of about `budget` points. A larger patch goes alone."""
@@ -129,7 +141,9 @@ class Patches:
                 yield Chunk(rest + rows, offsets[filled], sizes[filled], width, self.order)
 
 
-def each_chunk(source: Source, work: Callable[[Chunk], None], *, cost: int = 1, progress: bool = True) -> None:
+def each_chunk(
+    source: Source, work: Callable[[Chunk], None], *, cost: int = 1, progress: bool = True
+) -> None:
     """Do some work on all the patches, in float64. It needs `cost` times a plain fit's memory."""
     budget = (2**17 if local_devices()[0].platform == "cpu" else 2**24) // cost
     with progress_bar("Planes", len(source), wanted=progress) as advance:

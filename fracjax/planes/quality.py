@@ -71,7 +71,13 @@ class Thresholds:
         """Return a row for each of `TESTS`, which marks the patches that fail it."""
         _, middle, least = eigenvalues.T
         most = np.inf if self.max_variance is None else self.max_variance
-        return np.array([middle < (self.breadth or 0) ** 2, least > most, middle < (self.min_ratio or 0) * least])
+        return np.array(
+            [
+                middle < (self.breadth or 0) ** 2,
+                least > most,
+                middle < (self.min_ratio or 0) * least,
+            ]
+        )
 
     def describe(self) -> str:
         """Return the tests in force, in words."""

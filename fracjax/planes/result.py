@@ -20,7 +20,10 @@ from fracjax.planes.patches import Patches, Source
 from fracjax.planes.quality import TESTS, Thresholds, statuses
 
 COLUMNS = 14  # The fields of `PlaneFit`. Three more hold an `Estimate`'s tilt, if it has one.
-_METHODS = {"tls": "total least squares", "ols": "ordinary least squares, which fails on steep planes"}
+_METHODS = {
+    "tls": "total least squares",
+    "ols": "ordinary least squares, which fails on steep planes",
+}
 _SHOWN = 20
 
 
@@ -171,7 +174,9 @@ class Planes(Printable):
         if not isinstance(source, Patches):
             raise InputError("Local planes keep no list of their points. Use fit_planes.")
         if not rows.size and (patch is not None or len(self) > 1):
-            raise InputError(f"Name one of the patches, such as {self.patch.tolist()[0]!r}, not {patch!r}.")
+            raise InputError(
+                f"Name one of the patches, such as {self.patch.tolist()[0]!r}, not {patch!r}."
+            )
         row = int(rows[0]) if rows.size else 0
         return row, source.members(row)
 
@@ -189,12 +194,18 @@ class Planes(Printable):
             ("length", "breadth"): self.extent.T,
             tuple(f"passes_{test}" for test in TESTS): self.tests.to_numpy().T,
         }
-        columns = {name: x for names, xs in groups.items() for name, x in zip(names, xs, strict=True)}
+        columns = {
+            name: x for names, xs in groups.items() for name, x in zip(names, xs, strict=True)
+        }
         return pd.DataFrame(columns, self._index)
 
     def blocks(self) -> Iterator[Block]:
         fitted = self.fitted
-        robust = "" if fitted.outliers is None else f", without {counted(fitted.outliers.sum(), 'outlier')}"
+        robust = (
+            ""
+            if fitted.outliers is None
+            else f", without {counted(fitted.outliers.sum(), 'outlier')}"
+        )
         yield (
             f"{counted(len(self), 'plane')} by {_METHODS[fitted.method]}{robust}. "
             f"{self.accepted.sum():,} accepted ({self.thresholds.describe()})."
@@ -225,4 +236,6 @@ class Planes(Printable):
         points, marks = self.fitted.points, self.fitted.outliers
         if marks is None:
             return points
-        return points._replace(weights=np.where(marks, 0.0, 1.0 if points.weights is None else points.weights))
+        return points._replace(
+            weights=np.where(marks, 0.0, 1.0 if points.weights is None else points.weights)
+        )

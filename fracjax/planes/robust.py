@@ -23,7 +23,11 @@ def fractions(seed: int) -> Any:
 
 
 def inliers(
-    estimator: Callable[[Patch], Estimate], patch: Patch, chance: Array, tolerance: Array, floor: Any
+    estimator: Callable[[Patch], Estimate],
+    patch: Patch,
+    chance: Array,
+    tolerance: Array,
+    floor: Any,
 ) -> Array:
     """Return which points belong to the plane. They have weight in `patch`.
 
@@ -68,10 +72,14 @@ def _best_trial(points: Array, used: Array, chance: Array) -> tuple[Array, Array
     c += c >= jnp.minimum(a, b)
     c += c >= jnp.maximum(a, b)
     corner = nth(a)
-    normal = unit(cross(*(tuple(x - y for x, y in zip(nth(i), corner, strict=True)) for i in (b, c))))
+    normal = unit(
+        cross(*(tuple(x - y for x, y in zip(nth(i), corner, strict=True)) for i in (b, c)))
+    )
 
     slot = jnp.arange(min(len(points), SCORED))
-    scored = nth(jnp.where(count > SCORED, (slot + chance[3 * TRIALS :][slot]) * count / SCORED, slot))
+    scored = nth(
+        jnp.where(count > SCORED, (slot + chance[3 * TRIALS :][slot]) * count / SCORED, slot)
+    )
     offsets = tuple(x[:, None] - y[None] for x, y in zip(scored, corner, strict=True))
     distances = jnp.abs(dot(offsets, tuple(x[None] for x in normal)))
     distances = jnp.where((slot < count)[:, None] & ~jnp.isnan(distances), distances, jnp.inf)

@@ -66,3 +66,9 @@ def drawn(size: int) -> NDArray[np.intp]:
         return np.arange(size)
     from_end = size - np.geomspace(1, size, _MOST_DRAWN // 2)  # Log axes spread the tail out.
     return np.unique(np.append(np.linspace(0, size - 1, _MOST_DRAWN), from_end).astype(np.intp))
+
+
+def thinned(chosen: NDArray[np.bool_], most: int) -> NDArray[np.intp]:
+    """Return the chosen rows, or at most so many of them, evenly spaced."""
+    rows = np.flatnonzero(chosen)
+    return rows[:: max(-(-rows.size // most), 1)]

@@ -8,22 +8,21 @@ from typing import TYPE_CHECKING
 from matplotlib.figure import Figure
 
 from fracjax import plot
+from fracjax.report.pages import page, save
 
 if TYPE_CHECKING:
     from fracjax.report.lengths import LengthAnalysis
-
-_DPI = 150
 
 
 def write(analysis: "LengthAnalysis", folder: Path) -> None:
     """Write every figure of the analysis into a folder."""
     for stem, figure in _figures(analysis):
-        figure.savefig(folder / f"{stem}.png", dpi=_DPI, pil_kwargs={"compress_level": 2})
+        save(figure, folder, stem)
 
 
 def _figures(analysis: "LengthAnalysis") -> Iterator[tuple[str, Figure]]:
     if analysis.network is not None:
-        figure = _page((9, 8), "", left=0.125, right=0.97, top=0.91, bottom=0.07)
+        figure = page((9, 8), "", left=0.125, right=0.97, top=0.91, bottom=0.07)
         plot.trace_map(analysis.network, ax=figure.add_subplot())
         yield "map", figure
     for name, stem in _file_stems(analysis.rankings).items():
@@ -40,21 +39,11 @@ def _figures(analysis: "LengthAnalysis") -> Iterator[tuple[str, Figure]]:
             ),
         }
         for kind, (draw, result, title) in panels.items():
-            figure = _page(
-                (7, 5.6), f"{name}: {title}", left=0.12, right=0.89, top=0.92, bottom=0.1
-            )
+            figure = page((7, 5.6), f"{name}: {title}", left=0.12, right=0.89, top=0.92, bottom=0.1)
             draw(result, ax=figure.add_subplot())  # type: ignore[operator]
             yield f"{stem}_{kind}", figure
-        figure = _page((10, 7), f"{name}: best model", left=0.08, right=0.98, top=0.92, bottom=0.08)
+        figure = page((10, 7), f"{name}: best model", left=0.08, right=0.98, top=0.92, bottom=0.08)
         yield f"{stem}_summary", plot.summary(banded, figure=figure)
-
-
-def _page(size: tuple[float, float], title: str, **margins: float) -> Figure:
-    """Return a figure with fixed margins: an automatic layout would draw it twice."""
-    figure = Figure(figsize=size)
-    figure.subplots_adjust(**margins)
-    figure.suptitle(title, parse_math=False)
-    return figure
 
 
 def _file_stems(names: Iterable[str]) -> dict[str, str]:

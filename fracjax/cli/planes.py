@@ -1,0 +1,90 @@
+"""``fracjax planes``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from fracjax.cli.running import Device, running
+
+Text = str | None
+Number = float | None
+
+
+def planes(
+    file: Annotated[
+        str,
+        typer.Argument(help="Points as text, LAS, LAZ or PLY, or 3D lines in a DXF or GIS file."),
+    ],
+    out: Annotated[Path | None, Option(help="The results' folder. Default: NAME_planes.")] = None,
+    patch_column: Annotated[Text, Option(help="The field that names each point's patch.")] = None,
+    neighbours: Annotated[
+        int | None, Option(help="Fit a plane at every point, through so many nearest ones.")
+    ] = None,
+    radius: Annotated[Number, Option(help="The same, through all within this distance.")] = None,
+    precision: Annotated[
+        Number, Option(help="The points' precision. Patches under six times as broad are rejected.")
+    ] = None,
+    min_breadth: Annotated[Number, Option(help="Reject if λ2 is under the square of this.")] = None,
+    max_variance: Annotated[Number, Option(help="Reject if λ3 is over this.")] = None,
+    min_ratio: Annotated[Number, Option(help="Reject if λ2/λ3 is under this. Default: 10.")] = None,
+    robust: Annotated[bool, Option("--robust", help="Leave out and mark outliers.")] = False,
+    tolerance: Annotated[
+        Number, Option(help="Robust: the largest distance of an inlier. Default: from the data.")
+    ] = None,
+    seed: Annotated[int, Option(min=0, help="The seed of a robust fit.")] = 0,
+    method: Annotated[Text, Option(help="tls, or ols for comparison only. Default: tls.")] = None,
+    weight_column: Annotated[Text, Option(help="The field of the points' weights.")] = None,
+    errors: Annotated[
+        Text, Option(help="Errors in x, y and z, between commas: numbers or fields. Or one field.")
+    ] = None,
+    columns: Annotated[
+        Text, Option(help="Text: the columns of x, y and z, between commas.")
+    ] = None,
+    decimal: Annotated[Text, Option(help="Text: the decimal mark, if ambiguous.")] = None,
+    point_format: Annotated[Text, Option(help="csv, laz or ply. Default: as the input.")] = None,
+    figures: Annotated[bool, Option(help="Whether to draw the figures.")] = True,
+    show_patch: Annotated[Text, Option(help="The patch to draw. Default: the largest.")] = None,
+    device: Device = None,
+) -> None:
+    """Fit planes to picked points, 3D lines or a point cloud."""
+    with running(device) as show:
+        import fracjax as fj
+        from fracjax.io.names import split_layer
+
+        show("Reading")
+        cloud = fj.read_cloud(
+            file, columns=columns.split(",") if columns else None, decimal=decimal
+        )
+        options = {
+            "neighbours": neighbours,
+            "radius": radius,
+            "precision": precision,
+            "min_breadth": min_breadth,
+            "max_variance": max_variance,
+            "min_ratio": min_ratio,
+            "robust": robust or None,
+            "tolerance": tolerance,
+            "seed": seed,
+            "method": method,
+            "weight_column": weight_column,
+            "errors": errors and [_number_or_name(part) for part in errors.split(",")],
+        }
+        show("Fitting planes")
+        given = {name: value for name, value in options.items() if value is not None}
+        analysis = fj.analyse_planes(cloud, patch_column, **given)  # type: ignore[arg-type]
+        show("Writing tables and figures")
+        path = split_layer(file)[0]
+        out = out or Path(f"{path.stem}_planes")
+        analysis.save(
+            out, point_format=point_format, figures=figures, patch=show_patch, inputs=[path]
+        )
+    typer.echo(f"{analysis}\n\nThe results are in {out}")
+
+
+def _number_or_name(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text.strip()

@@ -1,0 +1,1 @@
+"""Point files: one module a format."""

@@ -1,0 +1,80 @@
+"""The points of a file, with all else that it holds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fracjax.errors import InputError
+from fracjax.io.names import find_column, plain
+
+MAX_POINTS = 200_000_000
+_PATCH_COLUMNS = ("patch", "patch_id", "plane_id", "fracture", "fracture_id", "facet", "facet_id")
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """Points as `fracjax.read_cloud` returns them.
+
+    Attributes
+    ----------
+    xyz, fields
+        The coordinates, in float64, and a row of the file's other values for each point.
+    crs
+        The coordinate system, where the file names one.
+    resolution
+        The step to which the file's format rounds coordinates, or 0.
+    lines, offsets
+        For 3D polylines: their GeoDataFrame, and the row at which each one's points start.
+    las
+        For a LAS or LAZ file: its laspy header and points.
+    """
+
+    source: str
+    xyz: NDArray[np.float64]
+    fields: pd.DataFrame
+    crs: Any = None
+    resolution: float = 0.0
+    lines: Any = None
+    offsets: NDArray[np.int64] | None = None
+    las: Any = None
+
+    def labels(self, column: str | None = None) -> Any:
+        """Return each point's patch from the named field, or from one with a name like ``patch``."""
+        likely = [c for c in self.fields if plain(c).removeprefix("scalar_") in _PATCH_COLUMNS]
+        if column is None and len(likely) > 1:
+            raise InputError(
+                f"In {self.source}, {' or '.join(likely)} could name the patches. Choose one with "
+                "patch_column (--patch-column)."
+            )
+        if column is None and not likely:
+            return None
+        values = self.field(likely[0] if column is None else column)
+        if values.isna().any():
+            raise InputError(
+                f"In {self.source}, row {values.isna().idxmax()} has no {values.name}. "
+                "Name its patch, or remove it."
+            )
+        whole = values.dtype.kind == "f" and (values % 1 == 0).all()
+        return values.to_numpy(np.int64 if whole else None)
+
+    def field(self, name: str) -> pd.Series:
+        """Return a field, whatever the case of its name."""
+        return self.fields[find_column(name, self.fields, self.source)]
+
+
+def check_count(count: int, source: str) -> None:
+    """Raise unless a file's number of points is within the limit."""
+    if not 0 < count <= MAX_POINTS:
+        raise InputError(f"{source} has {count:,} points, and must have 1 to {MAX_POINTS:,}.")
+
+
+def numeric(fields: pd.DataFrame, suffix: str) -> pd.DataFrame:
+    """Return fields for a format that holds only numbers."""
+    for name in fields.select_dtypes(exclude=["number", "bool"]):
+        raise InputError(
+            f"The field {name!r} is text, which {suffix} cannot hold. Write csv instead."
+        )
+    return fields.astype(dict.fromkeys(fields.select_dtypes("bool"), np.uint8))

@@ -1,0 +1,92 @@
+"""Reading and writing any point file, by its suffix."""
+
+import os
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fracjax.errors import InputError, unknown
+from fracjax.io.names import GIS_SUFFIXES, plain, split_layer
+from fracjax.io.points.cloud import Cloud
+
+_MODULES = {".las": "las", ".laz": "las", ".ply": "ply", **dict.fromkeys(GIS_SUFFIXES, "gis")}
+FORMATS = {"csv": "text", "laz": "las", "ply": "ply"}
+
+
+def read_points(path: str | os.PathLike[str], **options: Any) -> NDArray[np.float64]:
+    """Return a file's points as float64, with shape (n, 3). The options are `read_cloud`'s."""
+    return read_cloud(path, **options).xyz
+
+
+def read_cloud(
+    path: str | os.PathLike[str],
+    *,
+    columns: Sequence[Any] | None = None,
+    decimal: str | None = None,
+) -> Cloud:
+    """Read points with their fields, from text, LAS, LAZ, PLY, DXF, a shapefile or a GeoPackage.
+
+    Parameters
+    ----------
+    columns, decimal
+        For text: the columns of x, y and z, by name or, with no header, by number from 1; and the
+        decimal mark, where it is ambiguous.
+    """
+    file = split_layer(path)[0]
+    kind = _MODULES.get(file.suffix.lower(), "text")
+    if kind != "text" and (columns or decimal):
+        raise InputError(
+            f"columns and decimal are for text files, not for {file.name}. Leave them out."
+        )
+    if columns is not None and len(set(columns)) != 3:
+        raise InputError(f"columns must name three columns, for x, y and z, not {columns!r}.")
+    arguments = {"text": (file, columns, decimal), "gis": (path,)}.get(kind, (file,))
+    cloud: Cloud = _module(kind).read(*arguments)
+    _check_scale(cloud)
+    return cloud
+
+
+def write_cloud(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
+    """Write points with their own fields and more. An added name that is taken gets a prefix."""
+    if path.suffix[1:] not in FORMATS:
+        raise unknown("point format", path.suffix[1:], FORMATS)
+    taken, names = {plain(name).removeprefix("scalar_") for name in cloud.fields}, []
+    for name in added:
+        while name in taken:
+            name = f"new_{name}"
+        names.append(name)
+    _module(FORMATS[path.suffix[1:]]).write(cloud, added.set_axis(names, axis=1), path)
+
+
+def _module(name: str) -> Any:
+    """Import a format only when it is used: each needs a library of its own."""
+    return import_module(f"fracjax.io.points.{name}")
+
+
+def _check_scale(cloud: Cloud) -> None:
+    """Raise unless x, y and z are east, north and up in one unit, as angles need."""
+    finite = cloud.xyz[:: max(len(cloud.xyz) // 10_000, 1)]
+    finite = finite[np.isfinite(finite).all(axis=1)]
+    if not finite.size:
+        return
+    problem = None
+    if cloud.crs is None:
+        *across, height = np.ptp(finite, axis=0)
+        if (np.abs(finite[:, :2]) <= [360, 90]).all() and 0 < 2000 * max(across) < height:
+            problem = "looks like longitude and latitude, with heights in metres"
+    elif cloud.crs.is_geographic or cloud.crs.is_geocentric:
+        problem = f"is in {cloud.crs.name}, whose axes are not east, north and up in one unit"
+    elif np.ptp([axis.unit_conversion_factor for axis in cloud.crs.axis_info] or [1]) > 1e-4:
+        problem = f"is in {cloud.crs.name}, whose heights have another unit than x and y"
+    else:
+        from fracjax.network.projection import keeps_lengths
+
+        if not keeps_lengths(cloud.crs, np.median(finite[:, :2], axis=0)):
+            problem = f"is in {cloud.crs.name}, which stretches the map, and so would flatten dips"
+    if problem:
+        raise InputError(f"{cloud.source} {problem}. Project it in your GIS, to UTM in metres say.")

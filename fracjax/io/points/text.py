@@ -1,0 +1,104 @@
+"""Points as delimited text, with a header or without."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fracjax.errors import InputError
+from fracjax.io.delimited import Table, read_table
+from fracjax.io.names import find_column, plain
+from fracjax.io.points.cloud import Cloud
+from fracjax.io.writers import write_csv
+
+_AXES = (
+    ("x", "e", "east", "easting", "x_m", "point_x", "x_coord"),
+    ("y", "n", "north", "northing", "y_m", "point_y", "y_coord"),
+    ("z", "h", "elevation", "elev", "height", "altitude", "z_m", "point_z", "z_coord"),
+)
+_DEGREES = ("lon", "long", "longitude", "lat", "latitude")
+_REMEDY = "Give the columns of x, y and z: columns=[...] (--columns A,B,C)."
+
+
+def read(path: Path, columns: Sequence[Any] | None, decimal: str | None) -> Cloud:
+    """Read x, y and z from the named columns, or from the first three if there is no header."""
+    keys = (*_AXES[0], *_DEGREES) if columns is None else (plain(columns[0]),)
+
+    def is_key(name: str) -> bool:
+        return plain(name) in keys and not name.isdigit()
+
+    table = _without_count(read_table(path, is_key, f"column {keys[0]}", decimal, headless=True))
+    table = replace(table, cells=table.cells.replace(["nan", "NaN", "NA"], ""))
+    names = (
+        _coordinates(table)
+        if columns is None
+        else [find_column(str(c), table.cells, table.source) for c in columns]
+    )
+    xyz = np.column_stack([table.numbers(name) for name in names])
+    others = {name: _field(table, name) for name in table.cells if name not in names}
+    return Cloud(path.name, xyz, pd.DataFrame(others, table.cells.index))
+
+
+def write(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
+    """Write the points, their own fields and the added ones."""
+    xyz = pd.DataFrame(cloud.xyz, columns=["x", "y", "z"])
+    write_csv(pd.concat([xyz, cloud.fields.reset_index(drop=True), added], axis=1), path)
+
+
+def _without_count(table: Table) -> Table:
+    """Drop the line with the number of points, which CloudCompare can put under the header."""
+    first, *others = table.cells.iloc[0].str.strip()
+    if any(others) or not first.isdigit():
+        return table
+    if int(first) != len(table.cells) - 1:
+        raise table.error(
+            0,
+            f"the count is {first}, but {len(table.cells) - 1:,} points follow. Export the file again, or delete that line.",
+        )
+    return replace(table, cells=table.cells.iloc[1:])
+
+
+def _coordinates(table: Table) -> list[str]:
+    header = list(table.cells)
+    if repeated := set(table.cells.columns[table.cells.columns.duplicated()]):
+        raise InputError(f"{table.source} has two columns named {repeated.pop()!r}. Rename one.")
+    if header[0] == "1":
+        leading = [table.cells[name].head(1000) for name in header[:4]]
+        counts, *rest = (cells.str.fullmatch(r"\d+").all() for cells in leading)
+        if len(rest) == 3 and counts and not any(rest):
+            raise InputError(
+                f"{table.source} has no header, and its first column looks like point numbers. {_REMEDY}"
+            )
+        return header[:3]
+    found = [
+        next(filter(None, ([c for c in header if plain(c) == name] for name in axis)), [])
+        for axis in _AXES
+    ]
+    if all(len(matches) == 1 for matches in found):
+        return [matches[0] for matches in found]
+    if any(plain(name) in _DEGREES for name in header):
+        raise InputError(
+            f"{table.source} is in longitude and latitude. Project it in your GIS, to UTM say."
+        )
+    raise InputError(f"{table.source} has the columns {', '.join(header)}. {_REMEDY}")
+
+
+def _field(table: Table, name: str) -> Any:
+    """Return a column as numbers, unless it holds text, or labels such as 1.1 and 1.10."""
+    cells = table.cells[name]
+    try:
+        values = table.numbers(name)
+    except InputError:
+        values = None
+    if values is None or (
+        cells.nunique() <= 10_000 and cells.str.strip().nunique() > pd.unique(values).size
+    ):
+        return cells.str.strip().replace("", None)
+    return (
+        values.astype(np.int64)
+        if np.all(np.abs(values) < 2**53) and not np.any(values % 1)
+        else values
+    )

@@ -1,0 +1,151 @@
+"""The planes of a point file. docs/planes.md describes the files that are written."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fracjax.display import Block, Printable, counted
+from fracjax.errors import InputError, unknown
+from fracjax.io.names import plain
+from fracjax.io.points.cloud import Cloud
+from fracjax.io.points.files import FORMATS, write_cloud
+from fracjax.io.writers import write_csv, write_layers
+from fracjax.planes.fitting import fit_planes, local_planes
+from fracjax.planes.patches import Patches
+from fracjax.planes.result import Planes
+from fracjax.storage import staged
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PlaneAnalysis(Printable):
+    """A file's points and their planes. `division` says how they were put into patches."""
+
+    cloud: Cloud
+    planes: Planes
+    division: str
+
+    def blocks(self) -> Iterator[Block]:
+        yield f"{counted(len(self.cloud.xyz), 'point')} in {self.cloud.source}: {self.division}."
+        yield from self.planes.blocks()
+
+    def save(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        point_format: str | None = None,
+        figures: bool = True,
+        patch: Any = None,
+        inputs: Iterable[Path] = (),
+    ) -> None:
+        """Write the planes, the points with their new fields, and the figures.
+
+        `point_format` is ``"csv"``, ``"laz"`` or ``"ply"``, and by default like the input's.
+        `patch` is the one to draw, and by default the one with most points.
+        """
+        own = Path(self.cloud.source).suffix.lower()[1:].replace("las", "laz")
+        kind = (point_format or (own if own in FORMATS else "csv")).lower()
+        if kind not in FORMATS:
+            raise unknown("point format", point_format, FORMATS)
+        with staged(folder, inputs) as scratch:
+            write_cloud(self.cloud, self._point_fields(), scratch / f"points.{kind}")
+            if isinstance(self.planes.fitted.source, Patches):
+                self._write_planes(scratch)
+            if figures:
+                from fracjax.report import plane_figures  # Matplotlib is slow to import.
+
+                plane_figures.write(self.planes, patch, scratch)
+
+    def _point_fields(self) -> pd.DataFrame:
+        planes, source = self.planes, self.planes.fitted.source
+        columns: dict[str, Any] = {"dip_direction": planes.dip_direction, "dip": planes.dip}
+        columns |= {
+            "error_major": planes.ellipses().major,
+            "rms": np.sqrt(planes.eigenvalues[:, 2]),
+        }
+        columns = {name: values.astype(np.float32) for name, values in columns.items()}
+        columns["accepted"] = planes.accepted.astype(np.uint8)
+        if isinstance(source, Patches):
+            owner = source.owners()
+            columns = {"plane": owner.astype(np.int32)} | {k: x[owner] for k, x in columns.items()}
+            columns["outlier"] = planes.outliers.astype(np.uint8)
+        else:
+            columns |= dict(
+                zip(
+                    ("normal_x", "normal_y", "normal_z"),
+                    planes.normal.T.astype(np.float32),
+                    strict=True,
+                )
+            )
+        return pd.DataFrame(columns | {"residual": planes.residuals.astype(np.float32)})
+
+    def _write_planes(self, folder: Path) -> None:
+        import geopandas as gpd
+
+        table, lines = self.planes.to_frame().reset_index(), self.cloud.lines
+        table.insert(0, "plane", table.index)
+        if lines is not None:
+            own, taken = pd.DataFrame(lines.drop(columns="geometry")), {*table, "fid", "geom"}
+            own = own.rename(columns=lambda name: f"input_{name}" if plain(name) in taken else name)
+            table = pd.concat([table, own.reset_index(drop=True)], axis=1)
+        write_csv(table, folder / "planes.csv")
+        centroids = gpd.points_from_xy(*self.planes.centroid.T)
+        centroids[~np.isfinite(self.planes.centroid).all(axis=1)] = None
+        shapes = {"planes": centroids} | ({} if lines is None else {"lines": lines.geometry.array})
+        layers = {
+            name: gpd.GeoDataFrame(table, geometry=x, crs=self.cloud.crs)
+            for name, x in shapes.items()
+        }
+        write_layers(layers, folder / "planes.gpkg")
+
+
+def analyse_planes(
+    cloud: Cloud,
+    patch_column: str | None = None,
+    *,
+    neighbours: int | None = None,
+    radius: float | None = None,
+    weight_column: str | None = None,
+    errors: Sequence[str | float] | None = None,
+    **options: Any,
+) -> PlaneAnalysis:
+    """Fit the planes of a `Cloud`, as ``fracjax planes`` does. `options` go to `fit_planes`.
+
+    Parameters
+    ----------
+    patch_column
+        The field that names each point's patch. Without one, each polyline is a patch, or else
+        the whole file is.
+    neighbours, radius
+        Fit a plane at every point instead, with `local_planes`.
+    weight_column, errors
+        The field of weights; and the errors in x, y and z, as three numbers, three fields or one.
+    """
+    if not isinstance(cloud, Cloud):
+        raise InputError("Read the file first, with read_cloud.")
+    options["resolution"] = cloud.resolution
+    if weight_column is not None:
+        options["weights"] = cloud.field(weight_column)
+    if errors is not None:
+        if len(errors) not in (1, 3):
+            raise InputError(
+                f"errors takes three numbers, three fields or one field, not {errors!r}."
+            )
+        found = [cloud.field(x) if isinstance(x, str) else x for x in errors]
+        options["errors"] = np.stack(np.broadcast_arrays(*(found * 3)[:3]), axis=-1)
+    if neighbours is not None or radius is not None:
+        if patch_column or options.keys() & {"robust", "tolerance", "method"}:
+            raise InputError("Local planes take no patches, robust fit or method. Leave those out.")
+        options.pop("seed", None)
+        planes = local_planes(cloud.xyz, neighbours, radius=radius, **options)
+        return PlaneAnalysis(cloud, planes, "a plane at each, through its neighbours")
+    labels = cloud.labels(patch_column)
+    planes = fit_planes(cloud.xyz, labels, offsets=cloud.offsets, **options)
+    division = "a patch for each line" if labels is None else "a patch for each label"
+    if labels is None and cloud.offsets is None:
+        division = "all taken as one patch (--patch-column or --neighbours would divide them)"
+    return PlaneAnalysis(cloud, planes, division)
