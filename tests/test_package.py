@@ -34,6 +34,7 @@ def test_fits_need_no_geometry_or_plots_and_leave_jax_settings_alone():
         "import jax; before = dict(jax.config.values)\n"
         "import fracjax as fj\n"
         "assert abs(fj.compare(fj.Sample([1, 6.1]), 'exponential').best.mean - 3.55) < 1e-11\n"
+        "assert fj.local_planes([[0, 0, 0], [1, 0, 0], [0, 1, 0]]).accepted.all()\n"
         "assert all(jax.config.values[key] == value for key, value in before.items())\n"
         "assert jax.numpy.ones(1).dtype == 'float32'"
     )

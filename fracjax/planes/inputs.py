@@ -145,5 +145,6 @@ def _require(values: Any, valid: Any, name: str, rule: str) -> None:
     if not valid.all():
         place = int(valid.argmin())
         raise InputError(
-            f"The {name} at place {place} (counting from 0) is {values[place]:g}. It must be finite and {rule}."
+            f"The {name} at place {place} (counting from 0) is {values[place]:g}. "
+            f"It must be finite and {rule}."
         )

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import geopandas as gpd
+import laspy
 import pytest
 
 TABLE = "Set;Length (m);Censored\n" + "".join(
@@ -120,3 +121,16 @@ def test_salza_with_a_set_in_each_file(fracjax, tmp_path, data):
     ] * 2
     traces = gpd.read_file(tmp_path / "out" / "flagged_traces.gpkg", layer="traces")
     assert (len(traces), traces.censored_ends.sum(), traces.crs.to_epsg()) == (1718, 465, 32632)
+
+
+def test_planes_of_picks_and_at_every_point(fracjax, tmp_path):
+    rows = "".join(f"{x};{y};{-y},0\n" for x in range(9) for y in range(9))
+    (tmp_path / "points.csv").write_text(f"//X;Y;Z\n{rows}")
+    run = fracjax("planes", "points.csv", "--precision", 0.01)
+    assert (run.returncode, run.stderr) == (0, "")
+    assert "1 accepted (λ2 ≥ 0.0036" in run.stdout
+    assert "0.00  45.00" in run.stdout
+    local = ["--neighbours", 9, "--no-figures"]
+    assert fracjax("planes", "points.csv", *local, "--point-format", "laz").returncode == 0
+    assert laspy.read(tmp_path / "points_planes" / "points.laz").dip == pytest.approx([45] * 81)
+    assert "replace the input" in fracjax("planes", "points.csv", *local, "--out", ".").stderr

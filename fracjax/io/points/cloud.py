@@ -42,7 +42,7 @@ class Cloud:
     las: Any = None
 
     def labels(self, column: str | None = None) -> Any:
-        """Return each point's patch from the named field, or from one with a name like ``patch``."""
+        """Return each point's patch from the named field, or from one named like ``patch``."""
         likely = [c for c in self.fields if plain(c).removeprefix("scalar_") in _PATCH_COLUMNS]
         if column is None and len(likely) > 1:
             raise InputError(

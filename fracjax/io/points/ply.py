@@ -43,7 +43,7 @@ def read(path: Path) -> Cloud:
             raise ValueError(f"it has {len(xyz):,} of its {vertex['length']:,} points")
     except (ValueError, KeyError, IndexError, TypeError) as error:
         raise InputError(
-            f"{path.name} is cut off, or has no vertices with x, y and z ({error}). Export it again."
+            f"{path.name} is cut off, or lacks x, y and z ({error}). Export it again."
         ) from None
     check_count(len(xyz), path.name)
     step = 0.0 if xyz.dtype == np.float64 else float(np.spacing(np.fmax.reduce(np.abs(xyz), None)))

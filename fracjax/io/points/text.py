@@ -56,7 +56,8 @@ def _without_count(table: Table) -> Table:
     if int(first) != len(table.cells) - 1:
         raise table.error(
             0,
-            f"the count is {first}, but {len(table.cells) - 1:,} points follow. Export the file again, or delete that line.",
+            f"the count is {first}, but {len(table.cells) - 1:,} points follow. "
+            "Export the file again, or delete that line.",
         )
     return replace(table, cells=table.cells.iloc[1:])
 
@@ -70,7 +71,7 @@ def _coordinates(table: Table) -> list[str]:
         counts, *rest = (cells.str.fullmatch(r"\d+").all() for cells in leading)
         if len(rest) == 3 and counts and not any(rest):
             raise InputError(
-                f"{table.source} has no header, and its first column looks like point numbers. {_REMEDY}"
+                f"{table.source} has no header, and starts with point numbers. {_REMEDY}"
             )
         return header[:3]
     found = [
