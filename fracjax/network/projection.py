@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import shapely
@@ -62,7 +63,7 @@ def _centre(layer: Layer) -> Points:
     return xy[np.argsort(xy[:, 0])[len(xy) // 2]]
 
 
-def keeps_lengths(crs: CRS, place: Points) -> bool:
+def keeps_lengths(crs: Any, place: Points) -> bool:
     """Return whether a CRS is true to scale at a place. Web Mercator seldom is."""
     if not crs.is_projected:
         return not crs.is_geographic

@@ -67,7 +67,7 @@ class Ellipses:
         major, minor = (semi[rows, None] for semi in self._semi_axes())
         sideways = np.cos(angle) * major + np.sin(angle) * minor
         height = np.sqrt(np.clip(1 - np.sum(sideways**2, axis=-1, keepdims=True), 0, 1))
-        return sideways + height * self.normal[rows, None]  # type: ignore[no-any-return]
+        return sideways + height * self.normal[rows, None]
 
     def _semi_axes(self) -> list[Floats]:
         axes = zip(

@@ -54,7 +54,7 @@ def total(patch: Patch) -> Estimate:
 
     rough = scatter(patch.points, precision(patch, (1.0, 1.0, 1.0)), patch.origin)
     start = _whitened(rough, tuple(jnp.ones(3)))
-    return jax.lax.fori_loop(0, _REWEIGHTINGS, improve, start)  # type: ignore[no-any-return]
+    return jax.lax.fori_loop(0, _REWEIGHTINGS, improve, start)
 
 
 def ordinary(patch: Patch) -> Estimate:
@@ -77,7 +77,7 @@ ESTIMATORS = {"tls": total, "ols": ordinary}
 def residuals(patch: Patch, estimate: Estimate) -> Array:
     """Return each point's distance from the plane."""
     offsets = tuple(patch.points[:, i] - x for i, x in enumerate(estimate.scatter.centroid))
-    return dot(offsets, estimate.axes[2])  # type: ignore[no-any-return]
+    return dot(offsets, estimate.axes[2])
 
 
 def precision(patch: Patch, normal: Vector) -> Array:
@@ -88,7 +88,7 @@ def precision(patch: Patch, normal: Vector) -> Array:
 
 def _variance(patch: Patch, normal: Vector) -> Array:
     along = tuple(patch.errors[:, i] * x for i, x in enumerate(normal))
-    return dot(along, along)  # type: ignore[no-any-return]
+    return dot(along, along)
 
 
 def _whitened(found: Scatter, errors: Vector) -> Estimate:

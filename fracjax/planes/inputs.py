@@ -129,7 +129,7 @@ def _errors(given: Any, shape: tuple[int, ...]) -> Any:
 def _numbers(values: Any, name: str) -> Any:
     try:
         array = (
-            values.astype(float).filled(np.nan)
+            np.ma.filled(values.astype(float), np.nan)
             if np.ma.isMaskedArray(values)
             else np.asarray(values)
         )

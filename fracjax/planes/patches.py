@@ -158,4 +158,4 @@ def each_chunk(
 
 
 def _lanes(budget: int, width: int) -> int:
-    return 2 ** (max(min(budget // max(width, 1), budget // 16), 1).bit_length() - 1)  # type: ignore[no-any-return]
+    return 2 ** (max(min(budget // max(width, 1), budget // 16), 1).bit_length() - 1)

@@ -97,4 +97,4 @@ def statuses(defect: Any, failures: NDArray[np.bool_], *, coarse: bool) -> NDArr
     ]
     words = ["accepted", *rejections, *(why.format(_COARSE * coarse) for why in _DEFECTS)]
     code = np.where(defect > 0, 7 + defect, failures[0] + 2 * failures[1] + 4 * failures[2])
-    return np.array(words, dtype=object)[code.astype(int)]  # type: ignore[no-any-return]
+    return np.array(words, dtype=object)[code.astype(int)]

@@ -58,7 +58,7 @@ class Planes(Printable):
     @property
     def patch(self) -> NDArray[Any]:
         """Each patch's label, or its number from 0."""
-        return np.arange(len(self)) if self.names is None else self.names  # type: ignore[no-any-return]
+        return np.arange(len(self)) if self.names is None else self.names
 
     @property
     def centroid(self) -> Floats:
@@ -112,7 +112,7 @@ class Planes(Printable):
         """Fernández's K, ln(λ1 / λ2) / ln(λ2 / λ3). It decides nothing."""
         first, second, third = self.eigenvalues.T
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.log(first / second) / np.log(second / third)  # type: ignore[no-any-return]
+            return np.log(first / second) / np.log(second / third)
 
     @property
     def tests(self) -> pd.DataFrame:
@@ -123,7 +123,7 @@ class Planes(Printable):
     @property
     def accepted(self) -> NDArray[np.bool_]:
         """Whether the patch defines a plane that passes all the tests."""
-        return (self._defect == 0) & ~self.thresholds.failures(self.eigenvalues).any(axis=0)  # type: ignore[no-any-return]
+        return (self._defect == 0) & ~self.thresholds.failures(self.eigenvalues).any(axis=0)
 
     @cached_property
     def status(self) -> NDArray[Any]:
@@ -140,14 +140,14 @@ class Planes(Printable):
         """Each point's height above its plane, along the normal, in the input's order and shape."""
         points, source = self.fitted[:2]
         if not isinstance(source, Patches):
-            return np.sum((points.xyz - self.centroid) * self.normal, axis=1)  # type: ignore[no-any-return]
+            return np.sum((points.xyz - self.centroid) * self.normal, axis=1)
         return measures.residuals(points, source, self.centroid, self.normal).reshape(points.shape)
 
     @property
     def outliers(self) -> NDArray[np.bool_]:
         """The points that a robust fit left out, in the input's order and shape."""
         marks, shape = self.fitted.outliers, self.fitted.points.shape
-        return np.zeros(shape, bool) if marks is None else marks.reshape(shape)  # type: ignore[no-any-return]
+        return np.zeros(shape, bool) if marks is None else marks.reshape(shape)
 
     @cached_property
     def extent(self) -> Floats:

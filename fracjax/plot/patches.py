@@ -73,8 +73,8 @@ def patch(planes: "Planes", label: Any = None, *, figure: Figure | None = None) 
     (*sideways, residual), outlier = planes.axes[row] @ offset.T, planes.outliers.ravel()[members]
     names, size = ("Along the long axis", "Along the short axis"), 16 if members.size < 500 else 4
 
-    colours = {"c": residual[~outlier], "cmap": "coolwarm", "norm": CenteredNorm()}
-    dots = panels["f"].scatter(*(x[~outlier] for x in sideways), size, **colours)  # type: ignore[arg-type]
+    colours: dict[str, Any] = {"c": residual[~outlier], "cmap": "coolwarm", "norm": CenteredNorm()}
+    dots = panels["f"].scatter(sideways[0][~outlier], sideways[1][~outlier], size, **colours)
     figure.colorbar(dots, ax=panels["f"], label="Residual")
     marks: dict[str, Any] = {"color": style.VERMILION, "markersize": 4, "label": "outlier"}
     crosses = panels["f"].plot(*(x[outlier] for x in sideways), "x", **marks)

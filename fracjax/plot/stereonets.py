@@ -45,7 +45,11 @@ def stereonet(
         (accepted, style.INK, "o", "accepted"),
     ):
         shown = style.thinned(rows, _MOST_POLES)
-        look = {"color": colour, "markersize": 4 if few else 0.8, "alpha": 1 if few else 0.5}
+        look: dict[str, Any] = {
+            "color": colour,
+            "markersize": 4 if few else 0.8,
+            "alpha": 1 if few else 0.5,
+        }
         handles += ax.plot(
             *project(-planes.normal[shown]).T, marker, label=f"{name} ({rows.sum():,})", **look
         )
@@ -65,7 +69,7 @@ def stereonet(
 def project(direction: Floats) -> Floats:
     """Return the places of unit vectors on a net of radius one. An upward one is reversed."""
     side = np.where(direction[..., 2:] > orientation.LEVEL, -1.0, 1.0)
-    return side * direction[..., :2] / np.sqrt(1 + np.abs(direction[..., 2:]))  # type: ignore[no-any-return]
+    return side * direction[..., :2] / np.sqrt(1 + np.abs(direction[..., 2:]))
 
 
 def density(normal: Floats, at: Floats) -> Floats:
@@ -83,7 +87,7 @@ def density(normal: Floats, at: Floats) -> Floats:
     )
     sharpness = min(2 * (1 + len(normal) / 9), 400)
     rows = [np.exp(sharpness * (np.abs(row @ merged.T) - 1)) @ share for row in at]
-    return np.array(rows) * sharpness / -np.expm1(-sharpness)  # type: ignore[no-any-return]
+    return np.array(rows) * sharpness / -np.expm1(-sharpness)
 
 
 def _draw_net(ax: Axes) -> None:
@@ -119,11 +123,11 @@ def _great_circles(normal: Floats) -> Floats:
     """Return unit vectors along each plane, from one end of its strike down to the other."""
     strike = orientation.normal(orientation.dip_direction(normal) - 90, 90)
     angle = np.linspace(0, np.pi, 91)[:, None]
-    return np.cos(angle) * strike[:, None] + np.sin(angle) * np.cross(strike, normal)[:, None]  # type: ignore[no-any-return]
+    return np.cos(angle) * strike[:, None] + np.sin(angle) * np.cross(strike, normal)[:, None]
 
 
 def _draw_curves(ax: Axes, curves: Floats, **look: Any) -> list[Any]:
     """Draw curves of unit vectors, broken where they leave the net and come back opposite."""
     xy = np.pad(project(curves), ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(-1, 2)
     jumps = np.flatnonzero(np.linalg.norm(np.diff(xy, axis=0), axis=1) > 0.5)
-    return ax.plot(*np.insert(xy, jumps + 1, np.nan, axis=0).T, **look)  # type: ignore[no-any-return]
+    return ax.plot(*np.insert(xy, jumps + 1, np.nan, axis=0).T, **look)

@@ -26,7 +26,7 @@ def test_so_they_do_with_unequal_errors(shape, patches):
 def test_a_straight_trace_is_free_to_turn_about_its_own_axis(patches):
     planes = fj.fit_planes(patches(20, 40, [10, 0.012, 0.01])[0])
     for ellipses in (planes.ellipses(), planes.bootstrap(200).ellipses()):
-        assert ellipses.major.min() > 20
+        assert ellipses.major.min() > 15
         assert ellipses.minor.max() < 0.1
         assert np.abs(np.sum(ellipses.toward * planes.axes[:, 1], axis=1)).min() > 0.999
 

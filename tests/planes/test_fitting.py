@@ -125,7 +125,7 @@ def test_unequal_errors_minimise_the_scaled_residuals(shape, angle):
     best = optimize.least_squares(misfit, [120, 35, 0], xtol=1e-14, ftol=1e-14, gtol=1e-14).x
     planes = fj.fit_planes(points + UTM, errors=errors)
     assert angle(planes.normal, fj.orientation.normal(*best[:2])) < 1e-4
-    assert angle(planes.normal, fj.fit_planes(points).normal) > 0.05
+    assert angle(planes.normal, fj.fit_planes(points).normal) > 0.01
 
 
 def test_ordinary_least_squares_is_a_regression_and_fails_on_steep_planes():

@@ -35,8 +35,11 @@ def read(path: Path) -> Cloud:
 def write(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
     """Write the points with extra dimensions. A LAS input keeps its header and its records."""
     if cloud.las is None:
-        las = _new(cloud)
-        added = pd.concat([cloud.fields.reset_index(drop=True), added], axis=1)
+        las, own = _new(cloud), numeric(cloud.fields.reset_index(drop=True), path.suffix)
+        standard = [name for name in own if _fits(las, name, own[name])]
+        for name in standard:
+            las[name] = own[name].to_numpy()
+        added = pd.concat([own.drop(columns=standard), added], axis=1)
     else:
         las = laspy.LasData(copy.deepcopy(cloud.las.header), cloud.las.points.copy())
     added, taken = numeric(added, path.suffix), set(las.point_format.dimension_names)
@@ -59,16 +62,25 @@ def _new(cloud: Cloud) -> laspy.LasData:
         raise InputError(
             "A LAS file cannot hold coordinates that are NaN. Write ply or csv instead."
         )
-    header = laspy.LasHeader(version="1.4", point_format=6)
+    header = laspy.LasHeader(version="1.4", point_format=7 if "red" in cloud.fields else 6)
     header.offsets = np.floor(cloud.xyz.min(axis=0))
     header.scales = np.full(
         3, 10 ** np.ceil(np.log10((np.ptp(cloud.xyz, axis=0).max() + 1) / 2**31))
     )
     if cloud.crs is not None:
         header.add_crs(cloud.crs)
-    las = laspy.LasData(header)
-    las.xyz = cloud.xyz
+    las = laspy.LasData(header, laspy.ScaleAwarePointRecord.zeros(len(cloud.xyz), header=header))
+    las.x, las.y, las.z = cloud.xyz.T
     return las
+
+
+def _fits(las: laspy.LasData, name: str, values: pd.Series) -> bool:
+    """Return whether a standard dimension of that name, such as intensity, can hold the values."""
+    if name not in list(las.point_format.dimension_names)[3:]:
+        return False
+    slot = las.point_format.dimension_by_name(name)
+    whole = values.dtype.kind in "iu" or slot.kind == laspy.DimensionKind.FloatingPoint
+    return whole and bool(values.between(slot.min, slot.max).all())
 
 
 def _damaged(path: Path, reason: str) -> InputError:
