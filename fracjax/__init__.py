@@ -1,4 +1,4 @@
-"""Unbiased statistics of fracture traces, on JAX.
+"""Unbiased statistics of fracture traces and planes, on JAX.
 
 The public names are listed in ``__init__.pyi`` and load on first use.
 """

@@ -8,7 +8,9 @@ from fracjax.report.demo import run_demo
 
 def test_the_guides_examples_run(tmp_path, monkeypatch):
     docs = Path(__file__).parents[1] / "docs"
-    guide = "".join((docs / page).read_text("utf-8") for page in ("guide.md", "uncertainty.md"))
+    guide = "".join(
+        (docs / page).read_text("utf-8") for page in ("guide.md", "uncertainty.md", "planes.md")
+    )
     monkeypatch.chdir(tmp_path)
     run_demo(Path("fracjax-demo"), seed=0)
     names = {}

@@ -17,11 +17,13 @@ from fracjax.distributions import BUILT_IN, Family
 from fracjax.storage import staged
 
 WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}  # A quarter faster, where the CPU has them.
+# For short loops that are called from a thread on each core: splitting them only costs time.
+ONE_THREAD = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 # On CPU, jax 0.10's older code generator compiles these kernels in half the time, and they run
 # no slower. Later versions have only the new one, and refuse the option.
 _OLDER_GENERATOR = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
-_OPTIONS = WIDE_VECTORS | _OLDER_GENERATOR
+OPTIONS = WIDE_VECTORS | _OLDER_GENERATOR
 
 _folder: Path | None = None
 
@@ -39,7 +41,7 @@ class Kernel:
     `transient`: of no meaning to another process.
     """
 
-    def __init__(self, function: Callable[..., Any], options: dict[str, Any] = _OPTIONS) -> None:
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any] = OPTIONS) -> None:
         self.function, self.options = function, options
         self._traced = jax.jit(function, static_argnums=0, compiler_options=options)
 

@@ -65,10 +65,13 @@ def polynomial(coefficients: ArrayLike, x: Array) -> Array:
     return total
 
 
-def joint_sums(terms: Sequence[Array]) -> Sequence[Array]:
-    """Sum arrays over their first axis in one pass, so that the work they share is done once."""
-    if jax.__version_info__ >= (0, 11):
-        # The newer code generator does not vectorise work inside such a sum: four times slower.
+def joint_sums(terms: Sequence[Array], *, light: bool = False) -> Sequence[Array]:
+    """Sum arrays over their first axis in one pass, so that the work they share is done once.
+
+    The newer code generator does not vectorise work inside such a sum, which can make it four times
+    slower. So unless they are `light`, the terms are computed first.
+    """
+    if jax.__version_info__ >= (0, 11) and not light:
         terms = lax.optimization_barrier(terms)
     zeros = [np.zeros((), term.dtype) for term in terms]
     return lax.reduce(list(terms), zeros, lambda a, b: list(map(lax.add, a, b)), (0,))

@@ -1,5 +1,6 @@
 """Fitting planes to patches, and at every point of a cloud."""
 
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -9,11 +10,12 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
-from fracjax.distributions.kernels import Kernel
+from fracjax.distributions.kernels import ONE_THREAD, OPTIONS, Kernel
 from fracjax.errors import InputError, unknown
 from fracjax.planes import robust as outlier_search
+from fracjax.planes.eigen import cross, dot
 from fracjax.planes.estimators import ESTIMATORS, precision
-from fracjax.planes.inputs import Points, divide, patch
+from fracjax.planes.inputs import Points, divide, opened, patch
 from fracjax.planes.kernel import plane
 from fracjax.planes.neighbours import Neighbourhoods
 from fracjax.planes.patches import Chunk, Source, each_chunk
@@ -125,8 +127,8 @@ def _fit(
     outliers = np.zeros(len(points.xyz), bool) if robust else None
 
     def work(chunk: Chunk) -> None:
-        rows, marks = _planes(method, settings, points.lanes(chunk))
-        chunk.store(table, rows)
+        columns, marks = _planes(method, settings, points.lanes(chunk))
+        chunk.store(table, np.asarray(columns).reshape(table.shape[1], -1).T)
         if robust:
             chunk.put(outliers, marks)
 
@@ -135,12 +137,12 @@ def _fit(
     return Fitted(points, source, method, table, outliers, coarse)
 
 
-@Kernel
+@partial(Kernel, options=OPTIONS | ONE_THREAD)
 def _planes(method: str, settings: _Settings, lanes: tuple[Any, ...]) -> tuple[Array, Any]:
-    """Return a row of `Fitted.table` for each lane, and its outliers if the fit is robust."""
-    epsilon = float(jnp.finfo(lanes[0].dtype).eps)
+    """Return a chunk's columns of `Fitted.table`, end to end, and a robust fit's outliers."""
+    epsilon = float(jnp.finfo(lanes[0].values.dtype).eps)
 
-    def lane(*arrays: Any) -> tuple[Array, Any]:
+    def lane(*arrays: Any) -> tuple[list[Array], Any]:
         one, outliers = patch(*arrays), None
         if settings.chance is not None:
             weight = precision(one._replace(errors=None), ())
@@ -154,11 +156,13 @@ def _planes(method: str, settings: _Settings, lanes: tuple[Any, ...]) -> tuple[A
         found, variances, axes, tilt = ESTIMATORS[method](one)
         fit = plane(found, variances, axes, epsilon, settings.resolution)
         if tilt is not None:  # The second axis of the result is the normal times the first.
-            handed = jnp.cross(fit.normal, fit.long_axis) @ jnp.stack(axes[1])
+            handed = dot(cross(fit.normal, fit.long_axis), axes[1])
             tilt = tilt[0], handed * tilt[1], tilt[2]
-        return jnp.hstack([*fit[:-1], fit.defect.astype(float), *(tilt or ())]), outliers
+        return [value.astype(float) for value in jax.tree.leaves((fit, tilt))], outliers
 
-    return jax.vmap(lane)(*lanes)
+    # Stacked on a new axis, the columns are not vectorised, and take five times as long.
+    columns, outliers = jax.vmap(lane)(*opened(lanes))
+    return jnp.concatenate(columns), outliers
 
 
 def _length(value: Any, name: str) -> Any:

@@ -24,7 +24,7 @@ class Points(NamedTuple):
 
     @classmethod
     def of(cls, points: Any, weights: Any = None, errors: Any = None) -> "Points":
-        """Check points of shape (n, 3) or (patches, k, 3). Floats are not copied."""
+        """Check points of shape (n, 3) or (patches, k, 3). Contiguous floats are not copied."""
         xyz = _numbers(points, "points")
         if xyz.ndim not in (2, 3) or xyz.shape[-1] != 3 or not xyz.size:
             raise InputError(
@@ -41,21 +41,29 @@ class Points(NamedTuple):
             _require(weights.ravel(), np.isfinite(weights) & (weights >= 0), "weight", "0 or more")
             weights = weights.ravel()
         return cls(
-            xyz.reshape(-1, 3), weights, None if errors is None else _errors(errors, shape), shape
+            np.ascontiguousarray(xyz).reshape(-1, 3),
+            weights,
+            None if errors is None else _errors(errors, shape),
+            shape,
         )
 
     def lanes(self, chunk: Chunk) -> tuple[Any, ...]:
-        """Return a chunk's arrays, for `patch`."""
+        """Return a chunk's arrays, for `opened`."""
         weights = None if self.weights is None else chunk.take(self.weights)
         errors = self.errors
         if errors is not None:
             shared = (len(chunk.first), 1, 3)
             errors = np.broadcast_to(errors, shared) if len(errors) == 1 else chunk.take(errors)
-        return chunk.take(self.xyz), chunk.size, weights, errors
+        return chunk.window(self.xyz), chunk.size, weights, errors
+
+
+def opened(lanes: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Return the arrays of `Points.lanes` on the device, each with a first axis of lanes."""
+    return lanes[0].points(), *lanes[1:]
 
 
 def patch(points: jax.Array, size: Any, weights: Any, errors: Any) -> Patch:
-    """Return one lane of `Points.lanes`, with no weight on its padding."""
+    """Return one lane of `opened`, with no weight on its padding."""
     points, origin = points.astype(float), None
     weight = None if weights is None else weights.astype(float)
     if size is not None:

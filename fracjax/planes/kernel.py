@@ -61,7 +61,8 @@ def plane_kernel(points: ArrayLike, weights: ArrayLike | None = None) -> PlaneFi
     points = jnp.asarray(points)
     points = points.astype(jnp.result_type(points, float))
     found = scatter(points, None if weights is None else jnp.asarray(weights, points.dtype))
-    return plane(found, *decompose(found.covariance), jnp.finfo(points.dtype).eps, 0.0)
+    fit = plane(found, *decompose(found.covariance), jnp.finfo(points.dtype).eps, 0.0)
+    return PlaneFit(*map(jnp.asarray, fit))
 
 
 def scatter(points: Array, weight: Array | None, origin: Array | None = None) -> Scatter:
@@ -90,7 +91,10 @@ def scatter(points: Array, weight: Array | None, origin: Array | None = None) ->
 
 
 def plane(found: Scatter, values: Vector, axes: Matrix, epsilon: Any, resolution: Any) -> PlaneFit:
-    """Assemble a fit. Coordinates are rounded to `epsilon` of their size, or to `resolution`."""
+    """Assemble a fit, whose vectors are tuples.
+
+    Coordinates are rounded to `epsilon` of their size, or to `resolution`.
+    """
     x, y, z = map(jnp.abs, found.centroid)
     floor = jnp.maximum(epsilon * jnp.maximum(jnp.maximum(x, y), z), resolution) ** 2
     noise = (32 * jnp.finfo(x.dtype).eps + epsilon**2) * values[0]
@@ -100,10 +104,10 @@ def plane(found: Scatter, values: Vector, axes: Matrix, epsilon: Any, resolution
     defect = jnp.where(found.count < 3, TOO_FEW, defect)
     defect = jnp.where(jnp.isfinite(trace), defect, NOT_FINITE)
 
-    def defined(vector: Vector) -> Array:
-        return jnp.stack([jnp.where(defect == DEFINED, value, jnp.nan) for value in vector])
+    def defined(vector: Vector) -> Vector:
+        return tuple(jnp.where(defect == DEFINED, value, jnp.nan) for value in vector)
 
-    centroid = jnp.stack([jnp.where(found.count > 0, value, jnp.nan) for value in found.centroid])
+    centroid = tuple(jnp.where(found.count > 0, value, jnp.nan) for value in found.centroid)
     values = tuple(jnp.where(value < 0, 0.0, value) for value in values)
     return PlaneFit(
         centroid, defined(values), defined(axes[0]), defined(_upward(axes[2])), found.count, defect
@@ -121,7 +125,7 @@ def _upward(normal: Vector) -> Vector:
 
 @jax.custom_jvp
 def _sums(terms: list[Array]) -> list[Array]:
-    return list(joint_sums(terms))
+    return list(joint_sums(terms, light=True))
 
 
 # JAX cannot transpose a joint sum, but its derivative is the plain sums.

@@ -15,7 +15,7 @@ from fracjax.errors import InputError
 from fracjax.planes.eigen import dot
 from fracjax.planes.ellipses import Ellipses
 from fracjax.planes.estimators import ESTIMATORS, precision
-from fracjax.planes.inputs import Points, patch
+from fracjax.planes.inputs import Points, opened, patch
 from fracjax.planes.kernel import plane
 from fracjax.planes.patches import Chunk, Source, each_chunk
 
@@ -117,13 +117,14 @@ def _extents(_: None, lanes: tuple[Any, ...], centroid: Array, axes: Array) -> A
         )
         return jnp.stack([jnp.ptp(values) for values in along])
 
-    return jax.vmap(lane)(lanes, centroid, axes)
+    return jax.vmap(lane)(opened(lanes), centroid, axes)
 
 
 @Kernel
 def _poles(
     method: str, seed: Array, numbers: Array, lanes: tuple[Any, ...], normal: Array
 ) -> Array:
+    lanes = opened(lanes)
     root, width = jax.random.key(seed, impl="threefry2x32"), lanes[0].shape[1]
     fractions = jax.vmap(lambda i: jax.random.uniform(jax.random.fold_in(root, i), (width,)))(
         numbers
@@ -141,7 +142,7 @@ def _poles(
                 .add(jnp.arange(width) < count)
             )
             estimate = ESTIMATORS[method](one._replace(weight=weight * drawn[rank], origin=origin))
-            pole = plane(*estimate[:3], float(jnp.finfo(lanes[0].dtype).eps), 0.0).normal
+            pole = jnp.stack(plane(*estimate[:3], float(jnp.finfo(lanes[0].dtype).eps), 0.0).normal)
             return jnp.where(pole @ normal < 0, -pole, pole)
 
         origin = one.points[weight.argmax()]

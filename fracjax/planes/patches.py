@@ -9,12 +9,34 @@ import jax
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fracjax.engine.resampling.chunks import Indices, local_devices, threads
+from fracjax.engine.resampling.chunks import Indices, local_devices, padded, threads
 from fracjax.engine.runtime import concurrently
 from fracjax.progress import progress_bar
 
+_ALIGNMENT = 64
 # Patches are padded to the next of these widths.
 _WIDTHS = np.array([step * 2**octave for octave in range(2, 30) for step in (2, 3)])
+
+
+class Window(NamedTuple):
+    """A chunk's coordinates, `start` places into values that begin on a 64-byte boundary.
+
+    JAX's CPU backend reads such an array in place. A copy would take longer than the fit.
+    """
+
+    values: Any
+    start: Any
+    like: Any  # It is empty, and its first two axes are the chunk's.
+    first: Any  # Each lane's first point, unless the lanes follow each other without a gap.
+
+    def points(self) -> jax.Array:
+        """Return the points, on the device, with shape (lanes, width, 3)."""
+        lanes, width, _ = self.like.shape
+        if self.first is None:
+            run = jax.lax.dynamic_slice(self.values, (self.start,), (3 * lanes * width,))
+            return run.reshape(lanes, width, 3)
+        lane = partial(jax.lax.dynamic_slice_in_dim, self.values, slice_size=3 * width)
+        return jax.vmap(lane)(self.start + 3 * self.first).reshape(lanes, width, 3)
 
 
 class Chunk(NamedTuple):
@@ -39,14 +61,29 @@ class Chunk(NamedTuple):
 
     def take(self, values: Any) -> Any:
         """Return per-point values with shape (lanes, width, ...). Padding holds other points'."""
-        if self.size is None:
-            run = slice(self.first[0], self.first[-1] + self.width)
-            taken = values[run] if self.order is None else np.take(values, self.order[run], axis=0)
-            return np.asarray(taken).reshape(-1, self.width, *values.shape[1:])
-        if self.order is None and self.first.max() + self.width <= len(values):
-            windows = sliding_window_view(values, (self.width, *values.shape[1:]))
-            return windows[self.first].reshape(-1, self.width, *values.shape[1:])
+        first = np.asarray(self.first)
+        if self.order is None and first.max() + self.width <= len(values):
+            taken = sliding_window_view(values, (self.width, *values.shape[1:]))[first]
+            return taken.reshape(-1, self.width, *values.shape[1:])
         return np.take(values, self._index(), axis=0, mode="clip")
+
+    def window(self, xyz: Any) -> Window:
+        """Return what `take` does for coordinates, in the form that reaches a device fastest."""
+        size, spare = 3 * len(self.first) * self.width, _ALIGNMENT // xyz.itemsize
+        first = None
+        if self.order is None and (
+            self.size is None or np.ptp(self.first) + self.width <= size / 3
+        ):
+            values, start = xyz.reshape(-1), 3 * self.first[0]
+            first = None if self.size is None else self.first - self.first[0]
+        else:  # A spare lane at each end leaves room to move to a boundary.
+            wider = self._replace(first=np.pad(self.first, 1, "edge"))
+            values, start = wider.take(xyz).reshape(-1), 3 * self.width
+        lead = (values.ctypes.data + start * xyz.itemsize) % _ALIGNMENT // xyz.itemsize
+        if lead > start or start - lead + size + spare > values.size:
+            values, start, lead = padded(values[start : start + size], size + spare), 0, 0
+        like = np.empty((len(self.first), self.width, 0))
+        return Window(values[start - lead :][: size + spare], np.int64(lead), like, first)
 
     def per_lane(self, values: Any) -> Any:
         """Return a row of per-patch values for each lane."""
@@ -70,7 +107,10 @@ class Chunk(NamedTuple):
         return len(self.first) if isinstance(self.rows, slice) else len(self.rows)
 
     def _index(self) -> Indices:
-        place = np.asarray(self.first)[:, None] + np.arange(self.width)
+        first = np.asarray(self.first)
+        if self.order is not None and first.max() + self.width <= self.order.size:
+            return sliding_window_view(self.order, self.width)[first]
+        place = first[:, None] + np.arange(self.width)
         return place if self.order is None else np.take(self.order, place, mode="clip")
 
 
@@ -122,23 +162,32 @@ class Patches:
         rest, offsets = 0, self.offsets
         if offsets is None:
             assert self.width is not None
-            lanes = _lanes(budget, self.width)
+            lanes = _lanes(budget * (4 if self.order is None else 2), self.width)  # Read in place.
             rest = self.count - self.count % lanes if self.width else 0
             for row in range(0, rest, lanes):
                 first = range(row * self.width, (row + lanes) * self.width, self.width)
                 yield Chunk(slice(row, row + lanes), first, None, self.width, self.order)
             offsets = self.width * np.arange(rest, self.count + 1)
         sizes = np.diff(offsets)
-        kind = np.searchsorted(_WIDTHS, sizes).astype(np.uint8)
-        if sizes.size * int(sizes.max(initial=0)) <= budget:  # Each width compiles a program.
-            kind[:] = kind.max(initial=0) | 1
-        for found in np.flatnonzero(np.bincount(kind)):
-            members, width = np.flatnonzero(kind == found), int(_WIDTHS[found])
-            lanes = min(_lanes(budget, width), 16 ** -(-(members.size - 1).bit_length() // 4))
+        if not sizes.size:
+            return
+        # Each width compiles a program, and mixes patches from farther apart: use few of them.
+        largest = int(sizes.max())
+        usual = (
+            largest
+            if sizes.size * largest <= budget
+            else min(largest, 1.75 * np.median(sizes[::97]))
+        )
+        least, most = np.searchsorted(_WIDTHS, [usual, largest])
+        for kind in range(least, most + 1):
+            width, narrower = int(_WIDTHS[kind]), _WIDTHS[kind - 1] if kind > least else -1
+            members = np.flatnonzero((sizes > narrower) & (sizes <= width))
+            lanes = min(_lanes(2 * budget, width), 16 ** -(-(members.size - 1).bit_length() // 4))
             for start in range(0, members.size, lanes):
-                rows = members[start : start + lanes]
-                filled = np.resize(rows, lanes)
-                yield Chunk(rest + rows, offsets[filled], sizes[filled], width, self.order)
+                filled = np.resize(rows := members[start : start + lanes], lanes)
+                in_a_run = rows[-1] - rows[0] == lanes - 1 == rows.size - 1
+                placed = slice(rest + rows[0], rest + rows[-1] + 1) if in_a_run else rest + rows
+                yield Chunk(placed, offsets[filled], sizes[filled], width, self.order)
 
 
 def each_chunk(
@@ -154,8 +203,9 @@ def each_chunk(
                     work(chunk)
                     advance(chunk.used)
 
-        concurrently(run, source.tiles(budget), threads())
+        # A thread waits for each chunk's result, so a second one keeps its core busy.
+        concurrently(run, source.tiles(budget), 2 * threads())
 
 
 def _lanes(budget: int, width: int) -> int:
-    return 2 ** (max(min(budget // max(width, 1), budget // 16), 1).bit_length() - 1)
+    return 2 ** (max(budget // max(width, 64), 1).bit_length() - 1)

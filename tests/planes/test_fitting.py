@@ -93,6 +93,21 @@ def test_ragged_patches_in_any_order_over_many_chunks(svd, angle):
     assert_array_equal(points, before)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("skipped", range(3))
+def test_patches_are_read_in_place_wherever_the_array_starts(dtype, skipped):
+    rng = np.random.default_rng(0)
+    offsets = np.append(
+        0, np.cumsum(np.where(rng.random(15_000) < 0.01, 60, rng.integers(4, 12, 15_000)))
+    )
+    points = rng.normal(size=(150_000, 3)).astype(dtype)[skipped:]
+    ragged = fj.fit_planes(points[: offsets[-1]], offsets=offsets)
+    sums = np.add.reduceat(points[: offsets[-1]].astype(float), offsets[:-1])
+    assert_allclose(ragged.centroid, sums / np.diff(offsets)[:, None], atol=1e-13)
+    equal = points[:140_000].reshape(-1, 5, 3)
+    assert_allclose(fj.fit_planes(equal).centroid, equal.astype(float).mean(axis=1), atol=1e-13)
+
+
 def test_equal_patches_from_a_read_only_file(tmp_path, patches, svd, angle):
     np.save(tmp_path / "points.npy", patches(20_000, 10, [2, 1, 0.1])[0])
     points = np.load(tmp_path / "points.npy", mmap_mode="r")

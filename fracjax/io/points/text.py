@@ -31,12 +31,14 @@ def read(path: Path, columns: Sequence[Any] | None, decimal: str | None) -> Clou
         return plain(name) in keys and not name.isdigit()
 
     table = _without_count(read_table(path, is_key, f"column {keys[0]}", decimal, headless=True))
-    table = replace(table, cells=table.cells.replace(["nan", "NaN", "NA"], ""))
     names = (
         _coordinates(table)
         if columns is None
         else [find_column(str(c), table.cells, table.source) for c in columns]
     )
+    if (blank := (table.cells[names] == "").all(axis=1)).any():
+        raise table.error(int(blank.argmax()), "there are no coordinates. Add them, or delete it.")
+    table = replace(table, cells=table.cells.replace(["nan", "NaN", "NA"], ""))
     xyz = np.column_stack([table.numbers(name) for name in names])
     others = {name: _field(table, name) for name in table.cells if name not in names}
     return Cloud(path.name, xyz, pd.DataFrame(others, table.cells.index))

@@ -48,6 +48,7 @@ def test_text_as_it_is_saved(text, encoding, tmp_path):
         ("a,b,c\n" + rows(","), "no column x"),
         ("x,y\n1,2\n", "--columns"),
         ("x,y,z\n1,2,3\n4,five,6\n", "row 3"),
+        ("patch,x,y,z\na,1,2,3\nchecked in May\n", "row 3"),
         ("1 2 oops\n" + rows(" "), "no column x"),
         (rows(" ") + "1 2 oops\n", "row 4"),
         ("1 0.5 0.2 0.1\n2 0.7 0.3 0.9\n", "point numbers"),
