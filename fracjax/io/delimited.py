@@ -185,7 +185,7 @@ def _find_header(text: io.StringIO, is_key: Callable[[str], bool], missing: str)
 
 
 def _numbered(content: str) -> tuple[_Header, io.StringIO] | None:
-    """Return the rows from the first with three numbers, under a header of column numbers.
+    """Return the rows from the first with three numbers together, under a numbered header.
 
     There are none if a line above them could be a header of other names, or a row with a slip.
     """
@@ -193,7 +193,7 @@ def _numbered(content: str) -> tuple[_Header, io.StringIO] | None:
     for row, line in enumerate(lines[:_HEADER_WITHIN]):
         for separator in _SEPARATORS:
             cells = _split(line.replace("\t", " ") if separator == " " else line, separator)
-            if len(cells) >= 3 and all(map(_NUMBER.fullmatch, cells[:3])):
+            if "###" in "".join("#" if _NUMBER.fullmatch(cell) else " " for cell in cells):
                 above = next((x for x in reversed(lines[:row]) if x.strip(" \t;,")), "")
                 if sum(map(bool, _split(above, separator))) == sum(map(bool, cells)):
                     return None

@@ -65,7 +65,7 @@ def fit_planes(
         ``"tls"``, total least squares, or for comparison ``"ols"``, which fails on steep planes.
     robust, tolerance, seed
         Whether to leave out and mark outliers. They are the points farther than `tolerance` from
-        the plane, or by default those beyond about three standard deviations of the others.
+        the plane, or by default those beyond 3.5 standard deviations of the others.
     resolution
         The step to which coordinates are rounded, such as a LAS file's scale.
     **thresholds

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
@@ -58,11 +59,20 @@ def plane_kernel(points: ArrayLike, weights: ArrayLike | None = None) -> PlaneFi
     >>> [round(float(x), 3) + 0 for x in jax.vmap(plane_kernel)(patches).normal[0]]
     [0.707, 0.0, 0.707]
     """
+    origin = np.zeros(3)
+    if isinstance(points, np.ndarray) and not jax.config.jax_enable_x64:  # type: ignore[attr-defined]
+        # JAX is about to round it to float32, which map coordinates do not survive.
+        origin = np.ma.median(np.ma.masked_invalid(points), axis=0).filled(0) * (
+            points.itemsize > 4
+        )
+        points = points - origin
     points = jnp.asarray(points)
     points = points.astype(jnp.result_type(points, float))
     found = scatter(points, None if weights is None else jnp.asarray(weights, points.dtype))
     fit = plane(found, *decompose(found.covariance), jnp.finfo(points.dtype).eps, 0.0)
-    return PlaneFit(*map(jnp.asarray, fit))
+    return PlaneFit(
+        jnp.asarray(fit.centroid) + origin.astype(points.dtype), *map(jnp.asarray, fit[1:])
+    )
 
 
 def scatter(points: Array, weight: Array | None, origin: Array | None = None) -> Scatter:

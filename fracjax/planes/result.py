@@ -133,7 +133,8 @@ class Planes(Printable):
 
     def with_thresholds(self, **thresholds: float | None) -> "Planes":
         """Return the same planes, judged with some `Thresholds` changed."""
-        return replace(self, thresholds=Thresholds.of(vars(self.thresholds) | thresholds))
+        kept = vars(self.thresholds) | ({"min_breadth": None} if "precision" in thresholds else {})
+        return replace(self, thresholds=Thresholds.of(kept | thresholds))
 
     @cached_property
     def residuals(self) -> Floats:

@@ -14,7 +14,8 @@ from fracjax.planes.estimators import Estimate, Patch, precision, residuals
 TRIALS = 64  # With 40 % outliers, one large patch in five million has no clean triple among them.
 SCORED = 256  # A larger patch's trials are judged on this many of its points.
 _REFITS = 6
-_CUT = 3.0  # Standard deviations.
+_CUT = 3.5  # Standard deviations.
+_MOST_LEVERAGE = 3.0  # Or an outlier would be let in for being far away.
 
 
 def fractions(seed: int) -> Any:
@@ -44,8 +45,12 @@ def inliers(
         distance, weight = jnp.abs(residuals(patch, fit)), precision(patch, fit.axes[2])
         freedom = jnp.maximum(kept.sum() - 3, 1)
         variance = jnp.where(kept, weight * distance**2, 0.0).sum() / freedom
-        # Few points tell the scatter poorly, so the cut widens about as Student's t does.
-        reach = _CUT * (1 + 4 / freedom) * jnp.sqrt(variance / weight)
+        # Few points tell the plane and its scatter poorly, so this is a prediction interval. The
+        # first factor is Wallace's approximation to the square of Student's t.
+        offsets = tuple(patch.points[:, i] - x for i, x in enumerate(fit.scatter.centroid))
+        lever = 1 + sum(dot(offsets, fit.axes[i]) ** 2 / fit.variances[i] for i in (0, 1))
+        widening = 1 + jnp.where(kept, 0.0, jnp.fmin(lever / kept.sum(), _MOST_LEVERAGE))
+        reach = jnp.sqrt(freedom * jnp.expm1(_CUT**2 / freedom) * widening * variance / weight)
         reach = jnp.maximum(reach, 1e-7 * jnp.sqrt(fit.variances[0]))
         return _within(distance, reach, kept)
 

@@ -86,7 +86,8 @@ class PlaneAnalysis(Printable):
     def _write_planes(self, folder: Path) -> None:
         import geopandas as gpd
 
-        table, lines = self.planes.to_frame().reset_index(), self.cloud.lines
+        table = self.planes.to_frame().reset_index()
+        lines = self.cloud.lines if self.planes.names is None else None
         table.insert(0, "plane", table.index)
         if lines is not None:
             own, taken = pd.DataFrame(lines.drop(columns="geometry")), {*table, "fid", "geom"}
@@ -144,7 +145,9 @@ def analyse_planes(
         planes = local_planes(cloud.xyz, neighbours, radius=radius, **options)
         return PlaneAnalysis(cloud, planes, "a plane at each, through its neighbours")
     labels = cloud.labels(patch_column)
-    planes = fit_planes(cloud.xyz, labels, offsets=cloud.offsets, **options)
+    planes = fit_planes(
+        cloud.xyz, labels, offsets=cloud.offsets if labels is None else None, **options
+    )
     division = "a patch for each line" if labels is None else "a patch for each label"
     if labels is None and cloud.offsets is None:
         division = "all taken as one patch (--patch-column or --neighbours would divide them)"

@@ -46,3 +46,9 @@ def test_its_replicates_depend_on_the_seed_alone_and_failures_are_counted(patche
     # Four draws hit at most two of four points in 88 of their 256 ways.
     assert result.n_failed / 2000 == pytest.approx([88 / 256, 0], abs=0.03)
     assert_array_equal(np.isnan(result.ellipses().major), [True, False])
+
+
+@pytest.mark.parametrize("size", [10, 20])
+def test_a_robust_fit_of_clean_picks_covers_too(size, patches):
+    points, normals = patches(2000, size, [1, 0.5, 0.005])
+    assert 0.925 < fj.fit_planes(points, robust=True).ellipses().contains(normals).mean() < 0.97

@@ -36,3 +36,9 @@ def test_padding_reaches_neither_values_nor_gradients(x64):
     padded, weights = np.vstack([np.full(3, np.nan), SQUARE]), jnp.array([0, 1, 1, 1, 1])
     slopes = jax.jit(jax.grad(lambda *args: fj.plane_kernel(*args).normal[0]))
     assert_allclose(slopes(padded, weights), np.vstack([np.zeros(3), slopes(SQUARE)]), atol=1e-12)
+
+
+def test_a_numpy_array_keeps_its_shape_at_map_coordinates():
+    near, far = (fj.plane_kernel(0.01 * SQUARE + shift) for shift in (0, [5e5, 5e6, 1e3]))
+    assert_allclose(far.normal, near.normal, atol=1e-5)
+    assert_allclose(far.centroid, [5e5, 5e6, 1e3], rtol=1e-5)

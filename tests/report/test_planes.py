@@ -40,3 +40,12 @@ def test_points_come_back_in_their_order_with_their_planes(tmp_path):
     assert_allclose(saved.outlier, table.index == 32)
     with pytest.raises(fj.InputError, match="'patch' is text"):
         analysis.save(tmp_path, point_format="ply")
+
+
+def test_a_field_joins_lines_into_patches(tmp_path):
+    shapes = [shapely.LineString(EAST_45[first : first + 4]) for first in (0, 4, 8)]
+    gpd.GeoDataFrame({"joint": list("aab")}, geometry=shapes, crs=32632).to_file(tmp_path / "l.shp")
+    fj.analyse_planes(fj.read_cloud(tmp_path / "l.shp"), "joint").save(tmp_path, figures=False)
+    assert pd.read_csv(tmp_path / "planes.csv").dip.tolist() == pytest.approx(
+        [45, np.nan], nan_ok=True
+    )

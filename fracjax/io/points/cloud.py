@@ -61,7 +61,10 @@ class Cloud:
         return values.to_numpy(np.int64 if whole else None)
 
     def field(self, name: str) -> pd.Series:
-        """Return a field, whatever the case of its name."""
+        """Return a field, whatever the case of its name. A line's holds for all its points."""
+        if self.offsets is not None:
+            values = self.lines[find_column(name, self.lines.columns.drop("geometry"), self.source)]
+            return values.repeat(np.diff(self.offsets))
         return self.fields[find_column(name, self.fields, self.source)]
 
 

@@ -1,5 +1,6 @@
 """Points as delimited text, with a header or without."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,8 @@ _AXES = (
     ("z", "h", "elevation", "elev", "height", "altitude", "z_m", "point_z", "z_coord"),
 )
 _DEGREES = ("lon", "long", "longitude", "lat", "latitude")
+_UNITS = {"km", "m", "cm", "mm", "ft", "deg"}
+_SAME_UNIT = {**dict.fromkeys(("metre", "metres", "meter", "meters"), "m"), "feet": "ft"}
 _REMEDY = "Give the columns of x, y and z: columns=[...] (--columns A,B,C)."
 
 
@@ -36,6 +39,11 @@ def read(path: Path, columns: Sequence[Any] | None, decimal: str | None) -> Clou
         if columns is None
         else [find_column(str(c), table.cells, table.source) for c in columns]
     )
+    units = {unit for name in names for unit in re.findall(r"[(\[]\s*([a-z]+)", name.lower())}
+    if len({_SAME_UNIT.get(unit, unit) for unit in units} & _UNITS) > 1:
+        raise InputError(f"In {path.name}, {', '.join(names)} differ in unit. Convert them to one.")
+    if table.separator == " " and (table.cells.iloc[:, -1] == "").all():
+        raise InputError(f"{path.name} has more names than values. Remove the spaces within names.")
     if (blank := (table.cells[names] == "").all(axis=1)).any():
         raise table.error(int(blank.argmax()), "there are no coordinates. Add them, or delete it.")
     table = replace(table, cells=table.cells.replace(["nan", "NaN", "NA"], ""))
@@ -70,10 +78,11 @@ def _coordinates(table: Table) -> list[str]:
         raise InputError(f"{table.source} has two columns named {repeated.pop()!r}. Rename one.")
     if header[0] == "1":
         leading = [table.cells[name].head(1000) for name in header[:4]]
-        counts, *rest = (cells.str.fullmatch(r"\d+").all() for cells in leading)
-        if len(rest) == 3 and counts and not any(rest):
+        counts, *rest = (cells.str.fullmatch(r"\d+([.,]0*)?").all() for cells in leading)
+        named = leading[0].str.match(r"\s*[^-+.,\dn]").all()
+        if named or (len(rest) == 3 and counts and not any(rest)):
             raise InputError(
-                f"{table.source} has no header, and starts with point numbers. {_REMEDY}"
+                f"{table.source} has no header, and starts with point numbers or names. {_REMEDY}"
             )
         return header[:3]
     found = [
@@ -90,18 +99,17 @@ def _coordinates(table: Table) -> list[str]:
 
 
 def _field(table: Table, name: str) -> Any:
-    """Return a column as numbers, unless it holds text, or labels such as 1.1 and 1.10."""
+    """Return a column as numbers, unless it holds text, or labels such as 007, or 1.1 and 1.10."""
     cells = table.cells[name]
+    spelled = pd.Series(cells.head(100_000).unique(), dtype=object).str.strip()
     try:
         values = table.numbers(name)
     except InputError:
-        values = None
-    if values is None or (
-        cells.nunique() <= 10_000 and cells.str.strip().nunique() > pd.unique(values).size
+        return cells.str.strip().replace("", None)
+    few = spelled.size < 10_000  # Among measurements, two spellings of a number mean nothing.
+    if spelled.str.match(r"0\d").any() or (
+        few and spelled.nunique() > pd.unique(values[:100_000]).size
     ):
         return cells.str.strip().replace("", None)
-    return (
-        values.astype(np.int64)
-        if np.all(np.abs(values) < 2**53) and not np.any(values % 1)
-        else values
-    )
+    whole = np.all(np.abs(values) < 2**53) and not np.any(values % 1)
+    return values.astype(np.int64) if whole else values

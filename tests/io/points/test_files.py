@@ -52,6 +52,10 @@ def test_text_as_it_is_saved(text, encoding, tmp_path):
         ("1 2 oops\n" + rows(" "), "no column x"),
         (rows(" ") + "1 2 oops\n", "row 4"),
         ("1 0.5 0.2 0.1\n2 0.7 0.3 0.9\n", "point numbers"),
+        ("1.0 0.5 0.2 0.1\n2.0 0.7 0.3 0.9\n", "point numbers"),
+        (rows(",").replace("\n5", "\nP,5").replace("5", "Point #0,5", 1), "--columns"),
+        ("E (m),N (m),Z (ft)\n" + rows(","), "differ in unit"),
+        ("//X Y Z Scalar field\n" + rows(" ", tail=" 1"), "more names than values"),
         ("lon,lat,z\n11,46,2000\n", "longitude"),
         ("11.00001 46.00002 2000\n11.00003 46.00001 2003\n", "longitude"),
     ],
@@ -66,9 +70,12 @@ def test_columns_and_labels_by_name_or_number(tmp_path):
     path = tmp_path / "picks.csv"
     path.write_text(rows(",", order=(2, 0, 1)))
     assert_array_equal(fj.read_points(path, columns=[2, 3, 1]), XYZ)
-    path.write_text("a,b,c,Patch,bed\n1,2,3,1.1,10\n1,2,4,1.10,9\n")
+    path.write_text("".join(f"Point #1,{row}\n" for row in rows(",").split()))
+    assert_array_equal(fj.read_points(path, columns=[2, 3, 4]), XYZ)
+    path.write_text("a,b,c,Patch,bed,id\n1,2,3,1.1,10,007\n1,2,4,1.10,9,8\n")
     cloud = fj.read_cloud(path, columns="abc")
     assert (cloud.labels().tolist(), cloud.labels("BED").tolist()) == (["1.1", "1.10"], [10, 9])
+    assert cloud.fields.id.tolist() == ["007", "8"]
 
 
 @pytest.fixture
