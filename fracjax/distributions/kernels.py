@@ -23,7 +23,7 @@ ONE_THREAD = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 # On CPU, jax 0.10's older code generator compiles these kernels in half the time, and they run
 # no slower. Later versions have only the new one, and refuse the option.
 _OLDER_GENERATOR = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
-OPTIONS = WIDE_VECTORS | _OLDER_GENERATOR
+_OPTIONS = WIDE_VECTORS | _OLDER_GENERATOR
 
 _folder: Path | None = None
 
@@ -41,7 +41,7 @@ class Kernel:
     `transient`: of no meaning to another process.
     """
 
-    def __init__(self, function: Callable[..., Any], options: dict[str, Any] = OPTIONS) -> None:
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any] = _OPTIONS) -> None:
         self.function, self.options = function, options
         self._traced = jax.jit(function, static_argnums=0, compiler_options=options)
 
@@ -54,6 +54,11 @@ class Kernel:
         leaves, tree = jax.tree.flatten(args)
         shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
         return _kept(_folder, self, subject, tree, shapes, _platform())(*leaves)
+
+
+def chunk_kernel(function: Callable[..., Any]) -> Kernel:
+    """Return a kernel for work that already runs on a thread for each core."""
+    return Kernel(function, _OPTIONS | ONE_THREAD)
 
 
 @cache

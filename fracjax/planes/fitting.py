@@ -1,6 +1,5 @@
 """Fitting planes to patches, and at every point of a cloud."""
 
-from functools import partial
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
-from fracjax.distributions.kernels import ONE_THREAD, OPTIONS, Kernel
+from fracjax.distributions.kernels import chunk_kernel
 from fracjax.errors import InputError, unknown
 from fracjax.planes import robust as outlier_search
 from fracjax.planes.eigen import cross, dot
@@ -18,7 +17,7 @@ from fracjax.planes.estimators import ESTIMATORS, precision
 from fracjax.planes.inputs import Points, divide, opened, patch
 from fracjax.planes.kernel import plane
 from fracjax.planes.neighbours import Neighbourhoods
-from fracjax.planes.patches import Chunk, Source, each_chunk
+from fracjax.planes.patches import Chunk, Patches, Source, each_chunk
 from fracjax.planes.quality import Thresholds
 from fracjax.planes.result import COLUMNS, Fitted, Planes
 
@@ -123,7 +122,10 @@ def _fit(
     points: Points, source: Source, method: str, settings: _Settings, progress: bool
 ) -> Fitted:
     with_tilt, robust = points.errors is not None or method == "ols", settings.chance is not None
-    table = np.empty((len(source), COLUMNS + 3 * with_tilt))
+    # Chunks come as columns. Those of local planes go to scattered rows.
+    table = np.empty(
+        (len(source), COLUMNS + 3 * with_tilt), order="F" if isinstance(source, Patches) else "C"
+    )
     outliers = np.zeros(len(points.xyz), bool) if robust else None
 
     def work(chunk: Chunk) -> None:
@@ -137,7 +139,7 @@ def _fit(
     return Fitted(points, source, method, table, outliers, coarse)
 
 
-@partial(Kernel, options=OPTIONS | ONE_THREAD)
+@chunk_kernel
 def _planes(method: str, settings: _Settings, lanes: tuple[Any, ...]) -> tuple[Array, Any]:
     """Return a chunk's columns of `Fitted.table`, end to end, and a robust fit's outliers."""
     epsilon = float(jnp.finfo(lanes[0].values.dtype).eps)

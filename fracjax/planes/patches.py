@@ -203,8 +203,7 @@ def each_chunk(
                     work(chunk)
                     advance(chunk.used)
 
-        # A thread waits for each chunk's result, so a second one keeps its core busy.
-        concurrently(run, source.tiles(budget), 2 * threads())
+        concurrently(run, source.tiles(budget), threads())
 
 
 def _lanes(budget: int, width: int) -> int:

@@ -24,8 +24,9 @@ class _Platform(NamedTuple):
     memory_mb: float
 
 
-# A CPU's chunk stays in a core's cache. A GPU's is wide, and a second one hides the transfers.
-_CPU = _Platform(128, min(os.cpu_count() or 1, 16), 512)
+# A CPU's chunk stays in a core's cache, and a GPU's is wide. A thread waits for each chunk's
+# result, so there are two threads to keep each core, or the GPU, busy.
+_CPU = _Platform(128, min(2 * (os.cpu_count() or 1), 16), 512)
 _ACCELERATOR = _Platform(65536, 2, 4096)
 _NARROWEST_FULL_CHUNK = 2048
 

@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 
 from fracjax.distributions.family import Floats
-from fracjax.distributions.kernels import Kernel
+from fracjax.distributions.kernels import chunk_kernel
 from fracjax.engine.optimum import Optimum
 from fracjax.engine.resampling.chunks import Chunks, capacity, padded, spread
 from fracjax.engine.resampling.nodes import MOST_NODES, nodes_for
@@ -67,7 +67,7 @@ class Compression:
 
 
 @spread
-@Kernel
+@chunk_kernel
 def _weights(_: None, basis: Basis, counts: Array) -> tuple[Array, Array]:
     shortest = jnp.zeros(len(counts))
     if basis.length is not None:

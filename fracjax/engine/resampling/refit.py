@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from fracjax.distributions.family import Floats
-from fracjax.distributions.kernels import Kernel
+from fracjax.distributions.kernels import chunk_kernel
 from fracjax.engine import lbfgs, newton
 from fracjax.engine.likelihood import Expansion, Model, expand
 from fracjax.engine.observations import Observations
@@ -118,7 +118,7 @@ class Refitting:
 
 
 @spread
-@Kernel
+@chunk_kernel
 def _refit(subject: _Subject, shared: _Shared, lanes: tuple[Array, Array]) -> tuple[Array, ...]:
     """Return the fields of `Replicates`. A replicate that is not to be trusted counts as failed."""
     model, (weights, shortest) = subject.model, lanes

@@ -12,7 +12,7 @@ from jax import Array
 from numpy.typing import NDArray
 
 from fracjax.distributions.family import Floats
-from fracjax.distributions.kernels import WIDE_VECTORS, Kernel
+from fracjax.distributions.kernels import ONE_THREAD, WIDE_VECTORS, Kernel
 from fracjax.engine.observations import Observations, observations
 from fracjax.engine.resampling.chunks import Chunks, Indices, capacity, padded, spread
 
@@ -115,7 +115,7 @@ def _draw(sizes: tuple[int, int], lots: _Lots, index: Array) -> Array:
 
 
 # The older code generator, which the other kernels use, scatters at half the speed.
-_counts = spread(Kernel(_draw, WIDE_VECTORS))
+_counts = spread(Kernel(_draw, WIDE_VECTORS | ONE_THREAD))
 
 
 def _alias_table(chance: Floats) -> NDArray[np.uint64]:

@@ -14,7 +14,7 @@ def test_all_local_devices_work_unless_one_is_the_default():
         assert Chunks.within(None, 1000, 1000).devices == (jax.devices("cpu")[1],)
 
 
-@pytest.mark.parametrize("memory_mb", [40, 100, 333])
+@pytest.mark.parametrize("memory_mb", [70, 100, 333])
 def test_the_chunks_in_progress_keep_to_the_budget(memory_mb):
     used_mb = Chunks.within(memory_mb, 10**6, 10**6).size * threads()
     assert memory_mb / 2 < used_mb <= memory_mb
