@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, TypeVar
@@ -56,10 +56,17 @@ def concurrently(
 
     pool = ThreadPoolExecutor(threads or os.cpu_count())
     try:
-        return list(pool.map(call, items))
+        return [_awaited(future) for future in [pool.submit(call, item) for item in items]]
     finally:
         stop.set()
         pool.shutdown(cancel_futures=True)
+
+
+def _awaited(future: Future[R]) -> R:
+    # Ctrl-C can be delivered to another thread. Python then sees it only when this one wakes.
+    while not future.done():
+        wait([future], timeout=0.1)
+    return future.result()
 
 
 def _unless_stopped(stop: threading.Event | None, function: Callable[[T], R], item: T) -> R:
