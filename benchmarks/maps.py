@@ -59,6 +59,7 @@ with tempfile.TemporaryDirectory() as kept:
         partial(once, peer_job),
         partial(seconds, flags, budget=1),
         *(partial(once, run) for run in runs),
+        rounds=3,
     )
 board = Scoreboard()
 board.ratio("shapefiles to flags", reading, "FracAbility", statistics.median(peer_flags), 100)
