@@ -1,14 +1,13 @@
 """The confidence ellipses of poles."""
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fracjax.distributions.family import Floats
-from fracjax.errors import InputError
+from fracjax.errors import check_level
 from fracjax.planes.eigen import Vector, principal
 
 
@@ -43,8 +42,7 @@ class Ellipses:
     @classmethod
     def of(cls, tilt: Vector, axes: Floats, count: Any, level: float) -> "Ellipses":
         """Scale covariances toward the first two `axes`, as (11, 12, 22), by Fisher's F."""
-        if not (isinstance(level, Real) and 0 < float(level) < 1):
-            raise InputError(f"level is a share between 0 and 1, such as 0.95, not {level!r}.")
+        check_level(level)
         with np.errstate(all="ignore"):
             variances, (cos, sin) = principal(tilt[0], tilt[1], tilt[2], np)
             freedom = np.where(count > 3, count - 3.0, np.nan)

@@ -11,7 +11,7 @@ from jax import Array
 
 from fracjax.distributions.family import Floats
 from fracjax.distributions.kernels import Kernel
-from fracjax.errors import InputError
+from fracjax.errors import InputError, check_seed
 from fracjax.planes.eigen import dot
 from fracjax.planes.ellipses import Ellipses
 from fracjax.planes.estimators import ESTIMATORS, precision
@@ -88,8 +88,7 @@ def bootstrap(
             f"A bootstrap takes at least 20 replicates, and gives at most {MAX_POLES:,} poles, not "
             f"{n!r} for each of {len(source):,} patches. For so many, use the analytic ellipses."
         )
-    if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**63):
-        raise InputError(f"The seed must be a whole number from 0 to 2**63 - 1, not {seed!r}.")
+    check_seed(seed)
     result = np.empty((len(source), n, 3))
 
     def work(chunk: Chunk) -> None:

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any
 from fracjax.display import Block, Printable
 from fracjax.distributions import FAMILIES
 from fracjax.distributions.family import Family
-from fracjax.errors import FitError, InputError
+from fracjax.errors import FitError, InputError, check_seed
 from fracjax.lengths.ranking import Comparison, compare
 from fracjax.lengths.treatments import MethodComparison, compare_methods
 from fracjax.lengths.uncertainty.choice import ModelChoice
 from fracjax.lengths.uncertainty.replication import Run
-from fracjax.lengths.uncertainty.schemes import check_seed
 from fracjax.report import length_tables
 from fracjax.report.length_uncertainty import BetweenSets, SetUncertainty
 from fracjax.sample import Sample

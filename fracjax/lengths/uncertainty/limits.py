@@ -1,14 +1,13 @@
 """From an estimate and its replicates to confidence limits. Replicates are on the first axis."""
 
 import math
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 
 from fracjax.distributions.domains import Domain
 from fracjax.distributions.family import Floats
-from fracjax.errors import FitError, InputError
+from fracjax.errors import FitError, check_level
 
 _LEAST_GOOD_SHARE = 0.9
 
@@ -27,8 +26,7 @@ class Estimates(NamedTuple):
 
 def tail_share(level: float) -> float:
     """Return the share that lies beyond each limit."""
-    if not (isinstance(level, Real) and 0 < float(level) < 1):
-        raise InputError(f"level is a share between 0 and 1, such as 0.95, not {level!r}.")
+    check_level(level)
     return (1 - level) / 2
 
 

@@ -2,7 +2,6 @@
 
 import zlib
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 from fracjax.distributions.family import Floats
 from fracjax.engine.resampling.chunks import Indices
 from fracjax.engine.resampling.urn import Urn
-from fracjax.errors import InputError
+from fracjax.errors import InputError, check_seed
 from fracjax.lengths import methods
 from fracjax.lengths.result import Fit
 from fracjax.lengths.uncertainty.simulation import simulated_rows
@@ -97,12 +96,6 @@ class Scheme:
 
     def _traces_per_draw(self, sample: Sample) -> Floats | float:
         return sample.count / round(sample.count) if self.groups is None else sample.weights
-
-
-def check_seed(seed: int) -> None:
-    """Raise unless the generator can take the seed."""
-    if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**63):
-        raise InputError(f"The seed must be a whole number from 0 to 2**63 - 1, not {seed!r}.")
 
 
 def _stream(sample: Sample) -> int:
