@@ -52,11 +52,13 @@ def planes(
     with running(device) as show:
         import fracjax as fj
         from fracjax.io.names import split_layer
+        from fracjax.io.points.files import output_format
 
         show("Reading")
         cloud = fj.read_cloud(
             file, columns=columns.split(",") if columns else None, decimal=decimal
         )
+        point_format = output_format(cloud, point_format)
         options = {
             "neighbours": neighbours,
             "radius": radius,

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from fracjax.display import Block, Printable, number
 from fracjax.distributions.family import Floats
 from fracjax.engine.observations import Observations
-from fracjax.errors import InputError
+from fracjax.errors import check_level
 from fracjax.lengths import methods
 from fracjax.sample import Sample
 
@@ -62,8 +62,7 @@ class KaplanMeier(Printable):
 
     def interval(self, x: ArrayLike, level: float = 0.95) -> tuple[Any, Any]:
         """Return the pointwise confidence band of `sf`, made on the log(-log) scale."""
-        if not 0 < level < 1:
-            raise InputError(f"level is a share between 0 and 1, such as 0.95, not {level}.")
+        check_level(level)
         survival, z = self.sf(x), NormalDist().inv_cdf((1 + level) / 2)
         with np.errstate(all="ignore"):
             power = np.exp(z * self.stderr(x) / (-survival * np.log(survival)))

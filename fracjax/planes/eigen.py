@@ -43,11 +43,19 @@ def choose(condition: Array, first: Any, second: Any) -> Any:
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)
 
 
+def once(values: Any) -> Any:
+    """Return the same values, and have them computed only once.
+
+    On a CPU, XLA repeats cheap work for every output that needs it, but keeps a quotient.
+    """
+    return jax.tree.map(lambda x: x / jnp.where(jnp.isnan(x), 2.0, 1.0).astype(x.dtype), values)
+
+
 @jax.custom_jvp
 def decompose(matrix: Matrix) -> tuple[Vector, Matrix]:
     """Return the eigenvalues, largest first, and a unit axis for each."""
     axis, is_largest = _lone_axis(matrix)
-    lone = dot(axis, times(matrix, axis))
+    lone = once(dot(axis, times(matrix, axis)))
     (upper, lower), (first, second) = across(matrix, axis)
     return choose(
         is_largest,
@@ -79,7 +87,8 @@ def across(matrix: Matrix, axis: Vector) -> tuple[Vector, Matrix]:
     k = -1 / (sign + z)
     u, v = (1 + sign * x * x * k, sign * x * y * k, -sign * x), (x * y * k, sign + y * y * k, -y)
     image = times(matrix, u)
-    values, (cos, sin) = principal(dot(u, image), dot(v, image), dot(v, times(matrix, v)), jnp)
+    within = once((dot(u, image), dot(v, image), dot(v, times(matrix, v))))
+    values, (cos, sin) = once(principal(within[0], within[1], within[2], jnp))
     pairs = list(zip(u, v, strict=True))
     return values, (
         tuple(cos * a + sin * b for a, b in pairs),
@@ -115,13 +124,13 @@ def _lone_axis(matrix: Matrix) -> tuple[Vector, Array]:
     determinant = dot(rows[0], cross(rows[1], rows[2]))
     # The eigenvalues of these rows solve b³ = 3 b + determinant. The outer one is from √3 to 2.
     size = jnp.abs(determinant)
-    root = 1.7320508 + size * (0.1641 + size * (-0.0200 + size * 0.00247))
-    for _ in range(3):
-        root = (2 * root**3 + size) / (3 * root * root - 3)
-    rows = shifted(rows, jnp.where(determinant < 0, -root, root), 1.0)
+    root = 1.732069 + size * (0.166376 + size * (-0.022929 + size * (0.004376 - size * 0.000508)))
+    root = jnp.where(determinant < 0, -root, root)
+    for _ in range(2):
+        root = (2 * root**3 + determinant) / (3 * root * root - 3)
+    rows = shifted(rows, root, 1.0)
     # Every column of the adjugate lies along the axis: take the longest.
     first, second, third = (cross(rows[i - 2], rows[i - 1]) for i in range(3))
     longer = choose(first[0] > second[1], first, second)
-    return unit(
-        choose(third[2] >= jnp.maximum(first[0], second[1]), third, longer)
-    ), determinant >= 0
+    longest = choose(third[2] >= jnp.maximum(first[0], second[1]), third, longer)
+    return unit(longest), root > 0

@@ -1,6 +1,6 @@
 """Fitting planes to patches, and at every point of a cloud."""
 
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import jax
@@ -10,7 +10,7 @@ from jax import Array
 from numpy.typing import ArrayLike
 
 from fracjax.distributions.kernels import chunk_kernel
-from fracjax.errors import InputError, unknown
+from fracjax.errors import InputError, check_seed, unknown
 from fracjax.planes import robust as outlier_search
 from fracjax.planes.eigen import cross, dot
 from fracjax.planes.estimators import ESTIMATORS, precision
@@ -82,8 +82,7 @@ def fit_planes(
         raise InputError("Ordinary least squares takes z alone to have errors. Leave out errors.")
     settings = _Settings(_length(resolution, "resolution"))
     if robust:
-        if not (isinstance(seed, Integral) and int(seed) >= 0):
-            raise InputError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
+        check_seed(seed)
         chance = outlier_search.fractions(seed)
         settings = settings._replace(chance=chance, tolerance=_length(tolerance or 0, "tolerance"))
     elif tolerance is not None:
@@ -129,17 +128,17 @@ def _fit(
     outliers = np.zeros(len(points.xyz), bool) if robust else None
 
     def work(chunk: Chunk) -> None:
-        columns, marks = _planes(method, settings, points.lanes(chunk))
+        kernel = _NARROW if chunk.size is None and chunk.width <= 16 and not robust else _USUAL
+        columns, marks = kernel(method, settings, points.lanes(chunk))
         chunk.store(table, np.asarray(columns).reshape(table.shape[1], -1).T)
         if robust:
             chunk.put(outliers, marks)
 
     each_chunk(source, work, cost=16 if robust else 1, progress=progress)
     coarse = bool(settings.resolution) or points.xyz.dtype != np.float64
-    return Fitted(points, source, method, table, outliers, coarse)
+    return Fitted(points, source, method, table, outliers, coarse, progress)
 
 
-@chunk_kernel
 def _planes(method: str, settings: _Settings, lanes: tuple[Any, ...]) -> tuple[Array, Any]:
     """Return a chunk's columns of `Fitted.table`, end to end, and a robust fit's outliers."""
     epsilon = float(jnp.finfo(lanes[0].values.dtype).eps)
@@ -165,6 +164,9 @@ def _planes(method: str, settings: _Settings, lanes: tuple[Any, ...]) -> tuple[A
     # Stacked on a new axis, the columns are not vectorised, and take five times as long.
     columns, outliers = jax.vmap(lane)(*opened(lanes))
     return jnp.concatenate(columns), outliers
+
+
+_USUAL, _NARROW = chunk_kernel(_planes), chunk_kernel(_planes, short_sums=True)
 
 
 def _length(value: Any, name: str) -> Any:

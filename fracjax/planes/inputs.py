@@ -118,7 +118,7 @@ def _by_offset(offsets: Any, count: int) -> Patches:
             f"offsets must be whole numbers that rise from 0 to the number of points, {count}: "
             "one for the start of each patch, and one for the end."
         )
-    return Patches(offsets.size - 1, offsets=offsets.astype(np.int64))
+    return Patches(offsets.size - 1, offsets=offsets.astype(np.int64, copy=False))
 
 
 def _errors(given: Any, shape: tuple[int, ...]) -> Any:

@@ -10,7 +10,7 @@ from jax.typing import ArrayLike
 
 from fracjax.distributions.special import joint_sums
 from fracjax.orientation import LEVEL
-from fracjax.planes.eigen import Matrix, Vector, decompose
+from fracjax.planes.eigen import Matrix, Vector, decompose, once
 
 DEFINED, NOT_FINITE, TOO_FEW, ONE_SPOT, ONE_LINE = range(5)
 
@@ -112,16 +112,15 @@ def plane(found: Scatter, values: Vector, axes: Matrix, epsilon: Any, resolution
     defect = jnp.where(values[1] > floor + noise, DEFINED, ONE_LINE)
     defect = jnp.where(trace <= floor, ONE_SPOT, defect)
     defect = jnp.where(found.count < 3, TOO_FEW, defect)
-    defect = jnp.where(jnp.isfinite(trace), defect, NOT_FINITE)
+    defect = once(jnp.where(jnp.isfinite(trace), defect, NOT_FINITE).astype(x.dtype))
 
     def defined(vector: Vector) -> Vector:
         return tuple(jnp.where(defect == DEFINED, value, jnp.nan) for value in vector)
 
     centroid = tuple(jnp.where(found.count > 0, value, jnp.nan) for value in found.centroid)
     values = tuple(jnp.where(value < 0, 0.0, value) for value in values)
-    return PlaneFit(
-        centroid, defined(values), defined(axes[0]), defined(_upward(axes[2])), found.count, defect
-    )
+    long_axis, normal = defined(axes[0]), defined(_upward(once(axes[2])))
+    return PlaneFit(centroid, defined(values), long_axis, normal, found.count, defect.astype(int))
 
 
 def _upward(normal: Vector) -> Vector:

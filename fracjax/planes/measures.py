@@ -1,5 +1,6 @@
 """What takes a second pass over a fit's points: residuals, extents and the bootstrap."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -17,10 +18,13 @@ from fracjax.planes.ellipses import Ellipses
 from fracjax.planes.estimators import ESTIMATORS, precision
 from fracjax.planes.inputs import Points, opened, patch
 from fracjax.planes.kernel import plane
-from fracjax.planes.patches import Chunk, Source, each_chunk
+from fracjax.planes.patches import Chunk
 
 MAX_POLES = 50_000_000
 _AT_ONCE = 16  # Replicates.
+
+# Does some work, at a cost in memory, on every chunk of a fit's patches.
+Pass = Callable[[Callable[[Chunk], None], int], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +58,7 @@ class PoleBootstrap:
         )
 
 
-def residuals(points: Points, source: Source, centroid: Floats, normal: Floats) -> Floats:
+def residuals(points: Points, each_chunk: Pass, centroid: Floats, normal: Floats) -> Floats:
     """Return each point's distance from its patch's plane."""
     result = np.empty(len(points.xyz))
 
@@ -63,33 +67,33 @@ def residuals(points: Points, source: Source, centroid: Floats, normal: Floats) 
         with np.errstate(invalid="ignore"):
             chunk.put(result, np.einsum("lki,li->lk", offset, chunk.per_lane(normal)))
 
-    each_chunk(source, work)
+    each_chunk(work, 1)
     return result
 
 
-def extents(points: Points, source: Source, centroid: Floats, axes: Floats) -> Floats:
+def extents(points: Points, each_chunk: Pass, centroid: Floats, axes: Floats) -> Floats:
     """Return the range of each patch's weighted points along its first two axes."""
-    result = np.empty((len(source), 2))
+    result = np.empty((len(axes), 2))
 
     def work(chunk: Chunk) -> None:
         frames = chunk.per_lane(centroid), chunk.per_lane(axes)
         chunk.store(result, _extents(None, points._replace(errors=None).lanes(chunk), *frames))
 
-    each_chunk(source, work)
+    each_chunk(work, 1)
     return np.where(np.isnan(axes[:, :2, 0]), np.nan, result)
 
 
 def bootstrap(
-    points: Points, source: Source, method: str, axes: Floats, count: Any, n: int, seed: int
+    points: Points, each_chunk: Pass, method: str, axes: Floats, count: Any, n: int, seed: int
 ) -> PoleBootstrap:
     """Return the poles of `n` resamples of each patch."""
-    if not (isinstance(n, Integral) and 20 <= n <= MAX_POLES / len(source)):
+    if not (isinstance(n, Integral) and 20 <= n <= MAX_POLES / len(axes)):
         raise InputError(
             f"A bootstrap takes at least 20 replicates, and gives at most {MAX_POLES:,} poles, not "
-            f"{n!r} for each of {len(source):,} patches. For so many, use the analytic ellipses."
+            f"{n!r} for each of {len(axes):,} patches. For so many, use the analytic ellipses."
         )
     check_seed(seed)
-    result = np.empty((len(source), n, 3))
+    result = np.empty((len(axes), n, 3))
 
     def work(chunk: Chunk) -> None:
         lanes, normal = jax.device_put((points.lanes(chunk), chunk.per_lane(axes)[:, 2]))
@@ -100,7 +104,7 @@ def bootstrap(
             )
             chunk.store(result[:, first : first + at_once], np.asarray(poles)[:, : n - first])
 
-    each_chunk(source, work, cost=_AT_ONCE)
+    each_chunk(work, _AT_ONCE)
     result[np.isnan(axes[:, 2, 0])] = np.nan
     return PoleBootstrap(result, axes, count)
 

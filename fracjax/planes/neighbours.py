@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fracjax.engine.resampling.chunks import Indices
+from fracjax.engine.padding import Indices
 from fracjax.errors import InputError
 from fracjax.planes.patches import Chunk, Patches, Tile
 

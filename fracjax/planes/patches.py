@@ -9,11 +9,13 @@ import jax
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fracjax.engine.resampling.chunks import Indices, local_devices, padded, threads
+from fracjax.engine.devices import local_devices, threads
+from fracjax.engine.padding import Indices, padded
 from fracjax.engine.runtime import concurrently
 from fracjax.progress import progress_bar
 
 _ALIGNMENT = 64
+_MANY_CHUNKS = 64
 # Patches are padded to the next of these widths.
 _WIDTHS = np.array([step * 2**octave for octave in range(2, 30) for step in (2, 3)])
 
@@ -32,11 +34,11 @@ class Window(NamedTuple):
     def points(self) -> jax.Array:
         """Return the points, on the device, with shape (lanes, width, 3)."""
         lanes, width, _ = self.like.shape
+        run = jax.lax.dynamic_slice(self.values, (self.start,), (3 * lanes * width,)).reshape(-1, 3)
         if self.first is None:
-            run = jax.lax.dynamic_slice(self.values, (self.start,), (3 * lanes * width,))
             return run.reshape(lanes, width, 3)
-        lane = partial(jax.lax.dynamic_slice_in_dim, self.values, slice_size=3 * width)
-        return jax.vmap(lane)(self.start + 3 * self.first).reshape(lanes, width, 3)
+        lane = partial(jax.lax.dynamic_slice_in_dim, run, allow_negative_indices=False)
+        return jax.vmap(lambda first: lane(first, width))(self.first)
 
 
 class Chunk(NamedTuple):
@@ -183,11 +185,16 @@ class Patches:
             width, narrower = int(_WIDTHS[kind]), _WIDTHS[kind - 1] if kind > least else -1
             members = np.flatnonzero((sizes > narrower) & (sizes <= width))
             lanes = min(_lanes(2 * budget, width), 16 ** -(-(members.size - 1).bit_length() // 4))
+            if members.size > _MANY_CHUNKS * lanes:  # Worth a program that has less padding.
+                width = min(width, -(-largest // 8) * 8)
             for start in range(0, members.size, lanes):
-                filled = np.resize(rows := members[start : start + lanes], lanes)
-                in_a_run = rows[-1] - rows[0] == lanes - 1 == rows.size - 1
-                placed = slice(rest + rows[0], rest + rows[-1] + 1) if in_a_run else rest + rows
-                yield Chunk(placed, offsets[filled], sizes[filled], width, self.order)
+                rows = members[start : start + lanes]
+                if rows[-1] - rows[0] == lanes - 1 == rows.size - 1:
+                    run, placed = (slice(k + rows[0], k + rows[-1] + 1) for k in (0, rest))
+                    yield Chunk(placed, offsets[run], sizes[run], width, self.order)
+                else:
+                    filled = np.resize(rows, lanes)
+                    yield Chunk(rest + rows, offsets[filled], sizes[filled], width, self.order)
 
 
 def each_chunk(

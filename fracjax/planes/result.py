@@ -1,6 +1,6 @@
 """Fitted planes, a row for each patch."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from fracjax.errors import InputError
 from fracjax.planes import measures
 from fracjax.planes.ellipses import Ellipses, tilt_variances
 from fracjax.planes.inputs import Points
-from fracjax.planes.patches import Patches, Source
+from fracjax.planes.patches import Chunk, Patches, Source, each_chunk
 from fracjax.planes.quality import TESTS, Thresholds, statuses
 
 COLUMNS = 14  # The fields of `PlaneFit`. Three more hold an `Estimate`'s tilt, if it has one.
@@ -36,6 +36,7 @@ class Fitted(NamedTuple):
     table: Floats
     outliers: Any
     coarse: bool
+    progress: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -142,7 +143,8 @@ class Planes(Printable):
         points, source = self.fitted[:2]
         if not isinstance(source, Patches):
             return np.sum((points.xyz - self.centroid) * self.normal, axis=1)
-        return measures.residuals(points, source, self.centroid, self.normal).reshape(points.shape)
+        heights = measures.residuals(points, self._each_chunk, self.centroid, self.normal)
+        return heights.reshape(points.shape)
 
     @property
     def outliers(self) -> NDArray[np.bool_]:
@@ -153,7 +155,7 @@ class Planes(Printable):
     @cached_property
     def extent(self) -> Floats:
         """The length and breadth that the fitted points span, along the first two `axes`."""
-        return measures.extents(self._inliers, self.fitted.source, self.centroid, self.axes)
+        return measures.extents(self._inliers, self._each_chunk, self.centroid, self.axes)
 
     def ellipses(self, level: float = 0.95) -> Ellipses:
         """Return the poles' confidence ellipses, for noise that is independent between points."""
@@ -166,8 +168,10 @@ class Planes(Printable):
 
     def bootstrap(self, n: int = 500, *, seed: int = 0) -> measures.PoleBootstrap:
         """Resample each patch's points `n` times and fit them again. Outliers stay out."""
-        _, source, method, *_ = self.fitted
-        return measures.bootstrap(self._inliers, source, method, self.axes, self.count, n, seed)
+        method = self.fitted.method
+        return measures.bootstrap(
+            self._inliers, self._each_chunk, method, self.axes, self.count, n, seed
+        )
 
     def members(self, patch: Any = None) -> tuple[int, NDArray[np.int64]]:
         """Return a patch's row and its points' rows. One patch alone need not be named."""
@@ -223,6 +227,9 @@ class Planes(Printable):
         )
         more = f" These are the first {_SHOWN} planes." if len(self) > _SHOWN else ""
         yield f"The errors are the semi-axes of the pole's 95 % ellipse, in degrees.{more}"
+
+    def _each_chunk(self, work: Callable[[Chunk], None], cost: int) -> None:
+        each_chunk(self.fitted.source, work, cost=cost, progress=self.fitted.progress)
 
     @property
     def _defect(self) -> Floats:

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from fracjax.display import Block, Printable, counted
-from fracjax.errors import InputError, unknown
+from fracjax.errors import InputError
 from fracjax.io.names import plain
 from fracjax.io.points.cloud import Cloud
-from fracjax.io.points.files import FORMATS, write_cloud
+from fracjax.io.points.files import output_format, write_cloud
 from fracjax.io.writers import write_csv, write_layers
 from fracjax.planes.fitting import fit_planes, local_planes
 from fracjax.planes.patches import Patches
@@ -47,10 +47,7 @@ class PlaneAnalysis(Printable):
         `point_format` is ``"csv"``, ``"laz"`` or ``"ply"``, and by default like the input's.
         `patch` is the one to draw, and by default the one with most points.
         """
-        own = Path(self.cloud.source).suffix.lower()[1:].replace("las", "laz")
-        kind = (point_format or (own if own in FORMATS else "csv")).lower()
-        if kind not in FORMATS:
-            raise unknown("point format", point_format, FORMATS)
+        kind = output_format(self.cloud, point_format)
         with staged(folder, inputs) as scratch:
             write_cloud(self.cloud, self._point_fields(), scratch / f"points.{kind}")
             if isinstance(self.planes.fitted.source, Patches):

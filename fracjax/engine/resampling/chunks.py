@@ -1,6 +1,5 @@
 """Replicates in chunks that fit a memory budget, spread over the local devices."""
 
-import os
 from collections.abc import Callable
 from functools import cache, partial, wraps
 from typing import Any, NamedTuple
@@ -8,44 +7,14 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from numpy.typing import NDArray
 
 from fracjax.distributions.kernels import Kernel
+from fracjax.engine.devices import local_devices, platform, threads
+from fracjax.engine.padding import Indices
 from fracjax.engine.runtime import concurrently
 
-Indices = NDArray[np.int64]
-
 _AXIS = "replicate"
-
-
-class _Platform(NamedTuple):
-    lanes: int  # The most replicates that one device takes at once.
-    threads: int
-    memory_mb: float
-
-
-# A CPU's chunk stays in a core's cache, and a GPU's is wide. A thread waits for each chunk's
-# result, so there are two threads to keep each core, or the GPU, busy.
-_CPU = _Platform(128, min(2 * (os.cpu_count() or 1), 16), 512)
-_ACCELERATOR = _Platform(65536, 2, 4096)
 _NARROWEST_FULL_CHUNK = 2048
-
-
-def local_devices() -> tuple[Any, ...]:
-    """Return the device that the caller chose as JAX's default, or else all the local ones."""
-    chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
-    if chosen is None or isinstance(chosen, str):
-        return tuple(jax.local_devices(backend=chosen))
-    return (chosen,)
-
-
-def threads() -> int:
-    """Return how many chunks are in progress at once."""
-    return _platform().threads
-
-
-def _platform() -> _Platform:
-    return _CPU if local_devices()[0].platform == "cpu" else _ACCELERATOR
 
 
 class Chunks(NamedTuple):
@@ -57,9 +26,9 @@ class Chunks(NamedTuple):
     @classmethod
     def within(cls, memory_mb: float | None, bytes_each: int, count: int) -> "Chunks":
         """Return the widest chunks that a run of `count` replicates needs and the budget allows."""
-        devices, platform = local_devices(), _platform()
-        budget = 1e6 * (memory_mb or platform.memory_mb) / platform.threads / len(devices)
-        lanes = min(platform.lanes, budget / bytes_each, max(2 * count, _NARROWEST_FULL_CHUNK))
+        devices, limits = local_devices(), platform()
+        budget = 1e6 * (memory_mb or limits.memory_mb) / limits.threads / len(devices)
+        lanes = min(limits.lanes, budget / bytes_each, max(2 * count, _NARROWEST_FULL_CHUNK))
         return cls(devices, len(devices) * 2 ** int(np.log2(max(lanes, 1))))
 
     @classmethod
@@ -112,21 +81,6 @@ def spread(compiled: Kernel) -> Callable[..., Any]:
         return sharded(chunks.devices, subject)(shared, lanes)
 
     return call
-
-
-def capacity(size: int) -> int:
-    """Return the length to which an array is padded, so that a few programs serve all samples."""
-    size = max(size, 256)
-    octave = 2 ** int(np.log2(size))
-    step = octave if size <= 65536 else octave // 8
-    return -(-size // step) * step
-
-
-def padded(values: NDArray[Any], size: int, fill: float = 0) -> NDArray[Any]:
-    """Return an array lengthened to `size` along its first axis."""
-    result = np.full((size, *values.shape[1:]), fill, values.dtype)
-    result[: len(values)] = values
-    return result
 
 
 @cache

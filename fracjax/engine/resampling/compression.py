@@ -9,7 +9,8 @@ from jax import Array
 from fracjax.distributions.family import Floats
 from fracjax.distributions.kernels import chunk_kernel
 from fracjax.engine.optimum import Optimum
-from fracjax.engine.resampling.chunks import Chunks, capacity, padded, spread
+from fracjax.engine.padding import capacity, padded
+from fracjax.engine.resampling.chunks import Chunks, spread
 from fracjax.engine.resampling.nodes import MOST_NODES, nodes_for
 from fracjax.engine.resampling.urn import Urn
 

@@ -10,7 +10,8 @@ from jax import Array
 
 from fracjax.distributions.family import Family, Floats
 from fracjax.distributions.kernels import Kernel
-from fracjax.engine.resampling.chunks import Indices, capacity, padded, spread
+from fracjax.engine.padding import Indices, capacity, padded
+from fracjax.engine.resampling.chunks import spread
 from fracjax.engine.resampling.refit import Replicates
 from fracjax.engine.resampling.urn import Drawing
 

@@ -15,7 +15,8 @@ from fracjax.engine import lbfgs, newton
 from fracjax.engine.likelihood import Expansion, Model, expand
 from fracjax.engine.observations import Observations
 from fracjax.engine.optimum import Optimum, covariances
-from fracjax.engine.resampling.chunks import Indices, spread
+from fracjax.engine.padding import Indices
+from fracjax.engine.resampling.chunks import spread
 from fracjax.engine.resampling.compression import Compression
 from fracjax.engine.resampling.nodes import BLOCK
 from fracjax.engine.resampling.urn import Drawing

@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from fracjax.distributions.family import Floats
 from fracjax.distributions.kernels import ONE_THREAD, WIDE_VECTORS, Kernel
 from fracjax.engine.observations import Observations, observations
-from fracjax.engine.resampling.chunks import Chunks, Indices, capacity, padded, spread
+from fracjax.engine.padding import Indices, capacity, padded
+from fracjax.engine.resampling.chunks import Chunks, spread
 
 _WORD = 2**32
 _GENERATOR = "threefry2x32"  # Philox compiles faster, but jax 0.10 cannot shard it.

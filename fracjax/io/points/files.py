@@ -51,10 +51,17 @@ def read_cloud(
     return cloud
 
 
+def output_format(cloud: Cloud, wanted: str | None) -> str:
+    """Return the suffix for a cloud's output: the one that is wanted, or one like the input's."""
+    own = Path(cloud.source).suffix.lower()[1:].replace("las", "laz")
+    kind = (wanted or (own if own in FORMATS else "csv")).lower()
+    if kind not in FORMATS:
+        raise unknown("point format", wanted, FORMATS)
+    return kind
+
+
 def write_cloud(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
     """Write points with their own fields and more. An added name that is taken gets a prefix."""
-    if path.suffix[1:] not in FORMATS:
-        raise unknown("point format", path.suffix[1:], FORMATS)
     taken, names = {plain(name).removeprefix("scalar_") for name in cloud.fields}, []
     for name in added:
         while name in taken:

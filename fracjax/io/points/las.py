@@ -9,7 +9,10 @@ import numpy as np
 import pandas as pd
 
 from fracjax.errors import InputError
+from fracjax.io.names import plain
 from fracjax.io.points.cloud import Cloud, check_count, numeric
+
+_COLOURS = ("red", "green", "blue")
 
 
 def read(path: Path) -> Cloud:
@@ -35,7 +38,8 @@ def read(path: Path) -> Cloud:
 def write(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
     """Write the points with extra dimensions. A LAS input keeps its header and its records."""
     if cloud.las is None:
-        las, own = _new(cloud), numeric(cloud.fields.reset_index(drop=True), path.suffix)
+        own = _with_colours(numeric(cloud.fields.reset_index(drop=True), path.suffix))
+        las = _new(cloud, coloured="red" in own)
         standard = [name for name in own if _fits(las, name, own[name])]
         for name in standard:
             las[name] = own[name].to_numpy()
@@ -56,13 +60,24 @@ def write(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
     las.write(path)
 
 
-def _new(cloud: Cloud) -> laspy.LasData:
+def _with_colours(fields: pd.DataFrame) -> pd.DataFrame:
+    """Return the fields with any 8-bit R, G and B as the format's own 16-bit colours."""
+    named = {plain(name): name for name in fields}
+    for spelling in ("rgb", _COLOURS):
+        names = [named.get(band) for band in spelling]
+        if all(names) and fields[names].isin(range(256)).all(axis=None):
+            colours = 256 * fields[names].astype(np.uint16).set_axis(list(_COLOURS), axis=1)
+            return pd.concat([colours, fields.drop(columns=names)], axis=1)
+    return fields
+
+
+def _new(cloud: Cloud, *, coloured: bool) -> laspy.LasData:
     """Return the coordinates at the finest decimal step that 32 bits allow."""
     if not np.isfinite(cloud.xyz).all():
         raise InputError(
             "A LAS file cannot hold coordinates that are NaN. Write ply or csv instead."
         )
-    header = laspy.LasHeader(version="1.4", point_format=7 if "red" in cloud.fields else 6)
+    header = laspy.LasHeader(version="1.4", point_format=7 if coloured else 6)
     header.offsets = np.floor(cloud.xyz.min(axis=0))
     header.scales = np.full(
         3, 10 ** np.ceil(np.log10((np.ptp(cloud.xyz, axis=0).max() + 1) / 2**31))

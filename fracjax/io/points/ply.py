@@ -60,7 +60,7 @@ def read(path: Path) -> Cloud:
 def write(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
     """Write binary vertices, in float64: trimesh's own writer would round them to float32."""
     xyz = pd.DataFrame(cloud.xyz, columns=["x", "y", "z"])
-    # CloudCompare loads a property as a scalar field if its name starts like this.
+    # CloudCompare loads a property as a scalar field if its name holds "scal".
     parts = [xyz, cloud.fields.reset_index(drop=True), added.add_prefix("scalar_")]
     table = numeric(pd.concat(parts, axis=1), path.suffix).rename(
         columns=lambda c: "_".join(c.split())

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, overload
 
-from fracjax.engine.resampling.chunks import threads
+from fracjax.engine.devices import threads
 from fracjax.engine.runtime import concurrently
 from fracjax.errors import InputError
 from fracjax.lengths.batch import Fits

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fracjax.display import Block, Printable, counted
 from fracjax.distributions.family import Floats
-from fracjax.engine.resampling.chunks import threads
+from fracjax.engine.devices import threads
 from fracjax.engine.runtime import concurrently
 from fracjax.errors import InputError
 from fracjax.lengths.distances import Distances, distances

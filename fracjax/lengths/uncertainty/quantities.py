@@ -13,7 +13,8 @@ from jax import Array
 from fracjax.distributions.domains import POSITIVE, REAL, Domain
 from fracjax.distributions.family import Family, Floats, Theta
 from fracjax.distributions.kernels import Kernel
-from fracjax.engine.resampling.chunks import Chunks, Indices, spread
+from fracjax.engine.padding import Indices
+from fracjax.engine.resampling.chunks import Chunks, spread
 from fracjax.errors import InputError, unknown
 from fracjax.lengths.result import Fit, share_below_longest
 

@@ -11,7 +11,8 @@ from jax import Array
 from fracjax.distributions import host
 from fracjax.distributions.family import Family, Floats
 from fracjax.distributions.kernels import Kernel
-from fracjax.engine.resampling.chunks import Indices, capacity, padded, spread
+from fracjax.engine.padding import Indices, capacity, padded
+from fracjax.engine.resampling.chunks import spread
 from fracjax.engine.resampling.nodes import CHECKED_TERMS, MOST_NODES, nodes_for
 from fracjax.engine.resampling.urn import Drawing
 from fracjax.lengths.distances import Distances, distances, gaps

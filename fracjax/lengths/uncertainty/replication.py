@@ -6,7 +6,8 @@ from typing import NamedTuple
 from fracjax.engine.maximise import maximise
 from fracjax.engine.observations import Observations
 from fracjax.engine.optimum import Optimum
-from fracjax.engine.resampling.chunks import Chunks, capacity
+from fracjax.engine.padding import capacity
+from fracjax.engine.resampling.chunks import Chunks
 from fracjax.engine.resampling.groups import group_covariances
 from fracjax.engine.resampling.refit import Refitting, Replicates
 from fracjax.engine.resampling.urn import Drawing

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fracjax.distributions.family import Floats
-from fracjax.engine.resampling.chunks import Indices
+from fracjax.engine.padding import Indices
 from fracjax.engine.resampling.urn import Urn
 from fracjax.errors import InputError, check_seed
 from fracjax.lengths import methods

@@ -9,7 +9,7 @@ import numpy as np
 from fracjax.distributions import host
 from fracjax.distributions.family import Floats
 from fracjax.engine.observations import Group, Observations
-from fracjax.engine.resampling.chunks import capacity
+from fracjax.engine.padding import capacity
 from fracjax.engine.resampling.urn import Urn
 from fracjax.lengths import methods
 from fracjax.lengths.product_limit import KaplanMeier, product_limit

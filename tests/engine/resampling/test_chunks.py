@@ -4,7 +4,9 @@ import time
 import jax
 import pytest
 
-from fracjax.engine.resampling.chunks import Chunks, capacity, threads
+from fracjax.engine.devices import threads
+from fracjax.engine.padding import capacity
+from fracjax.engine.resampling.chunks import Chunks
 from fracjax.engine.runtime import concurrently
 
 

@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from fracjax.engine.resampling.chunks import Chunks, local_devices
+from fracjax.engine.devices import local_devices
+from fracjax.engine.resampling.chunks import Chunks
 from fracjax.engine.resampling.urn import Drawing, Urn, _alias_table
 
 

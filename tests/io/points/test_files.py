@@ -158,3 +158,13 @@ def test_real_files(data):
     files = ("las/plane.laz", "las/simple.las", "lastoni/Lastoni_Pointcloud_3cm.txt")
     assert [len(fj.read_points(data / file)) for file in files] == [28185, 1065, 76437]
     assert len(fj.read_cloud(data / "attitude" / "elevations_v2.dxf").lines) == 49
+
+
+@pytest.mark.parametrize("names", ["R,G,B", "red,green,blue"])
+def test_eight_bit_colours_become_the_colours_of_a_laz_file(tmp_path, names):
+    (tmp_path / "in.csv").write_text(f"x,y,z,{names}\n0,0,0,255,0,1\n1,0,0,2,3,4\n0,1,0,5,6,7\n")
+    fj.analyse_planes(fj.read_cloud(tmp_path / "in.csv")).save(
+        tmp_path / "out", point_format="laz", figures=False
+    )
+    las = laspy.read(tmp_path / "out" / "points.laz")
+    assert [las.red[0], las.green[0], las.blue[0]] == [65280, 0, 256]
