@@ -11,6 +11,8 @@ from .io.points.files import read_cloud as read_cloud
 from .io.points.files import read_points as read_points
 from .io.tables import read_length_sets as read_length_sets
 from .io.tables import read_lengths as read_lengths
+from .io.tapes import read_tape as read_tape
+from .io.tapes import read_tapes as read_tapes
 from .lengths.batch import Fits as Fits
 from .lengths.batch import fit_many as fit_many
 from .lengths.fitting import fit as fit
@@ -31,7 +33,11 @@ from .lengths.uncertainty.result import Bootstrap as Bootstrap
 from .lengths.uncertainty.sets import SetComparison as SetComparison
 from .lengths.uncertainty.sets import compare_sets as compare_sets
 from .lengths.uncertainty.study import Study as Study
+from .network.domains import Domains as Domains
 from .network.network import Network as Network
+from .network.spacings import Spacings as Spacings
+from .network.tapes import tape as tape
+from .network.topology import Topology as Topology
 from .planes.fitting import fit_planes as fit_planes
 from .planes.fitting import local_planes as local_planes
 from .planes.kernel import plane_kernel as plane_kernel
@@ -39,6 +45,10 @@ from .planes.quality import Thresholds as Thresholds
 from .planes.result import Planes as Planes
 from .report.lengths import LengthAnalysis as LengthAnalysis
 from .report.lengths import analyse_lengths as analyse_lengths
+from .report.networks import NetworkAnalysis as NetworkAnalysis
+from .report.networks import analyse_network as analyse_network
 from .report.planes import PlaneAnalysis as PlaneAnalysis
 from .report.planes import analyse_planes as analyse_planes
+from .report.spacing import SpacingAnalysis as SpacingAnalysis
+from .report.spacing import analyse_spacing as analyse_spacing
 from .sample import Sample as Sample

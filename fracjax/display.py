@@ -60,6 +60,12 @@ def with_limits(value: float, low: float, high: float, unit: str | None = None) 
     return number(value, unit) + ("" if math.isnan(low) else f" ({number(low)} to {number(high)})")
 
 
+def limits_column(table: pd.DataFrame, name: str) -> list[str]:
+    """Return a column's values with the limits that stand beside it, in NAME_low and NAME_high."""
+    rows = table[[name, f"{name}_low", f"{name}_high"]].to_numpy(float)
+    return ["-" if math.isnan(row[0]) else with_limits(*row) for row in rows]
+
+
 def counted(count: float, noun: str) -> str:
     """Return a count with its noun, in the singular or plural.
 
@@ -67,6 +73,16 @@ def counted(count: float, noun: str) -> str:
     ('1 trace', '1,941 traces')
     """
     return f"{count:,.10g} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(values: Iterable[float], most: int = 12) -> str:
+    """Return numbers between commas, and how many more there are.
+
+    >>> listed([3, 4.5]), listed(range(20), 2)
+    ('3, 4.5', '0, 1 and 18 more')
+    """
+    items = [f"{value:.10g}" for value in values]
+    return ", ".join(items[:most]) + f" and {len(items) - most:,} more" * (len(items) > most)
 
 
 def _as_text(block: Block) -> str:

@@ -27,6 +27,12 @@ def check_seed(seed: int) -> None:
         raise InputError(f"The seed must be a whole number from 0 to 2**63 - 1, not {seed!r}.")
 
 
+def check_length(value: object, name: str) -> None:
+    """Raise unless a value is a positive, finite number."""
+    if not (isinstance(value, Real) and 0 < float(value) < float("inf")):
+        raise InputError(f"{name} must be a positive length, not {value!r}.")
+
+
 def check_level(level: float) -> None:
     """Raise unless `level` is a confidence level."""
     if not (isinstance(level, Real) and 0 < float(level) < 1):

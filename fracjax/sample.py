@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from fracjax import jackknife
 from fracjax.display import Block, Printable, counted, number
 from fracjax.errors import InputError
 
 MAX_LENGTHS = 10_000_000
+MAX_STRIPS = 100
 
 
 class RowError(InputError):
@@ -41,6 +43,9 @@ class Sample(Printable):
         it: it allows the unbiased ``tips`` method.
     weights
         How many traces each row stands for.
+    strips
+        For spacings, the number of each row's strip. Rows of one strip need not be independent:
+        errors and intervals then come from leaving out each strip in turn.
     unit
         The unit's name, for summaries and axes.
     notes
@@ -59,6 +64,7 @@ class Sample(Printable):
     censored: NDArray[np.bool_]
     censored_ends: NDArray[np.int64] | None
     weights: NDArray[np.float64]
+    strips: NDArray[np.int64] | None
     unit: str | None
     notes: tuple[str, ...]
 
@@ -69,6 +75,7 @@ class Sample(Printable):
         *,
         censored_ends: ArrayLike | None = None,
         weights: ArrayLike | None = None,
+        strips: ArrayLike | None = None,
         unit: str | None = None,
         notes: tuple[str, ...] = (),
     ) -> None:
@@ -79,10 +86,11 @@ class Sample(Printable):
             "censored": flags,
             "censored_ends": ends,
             "weights": _weights(weights, length.size),
+            "strips": None if strips is None else _strips(strips, length.size),
         }
-        for column in columns.values():
-            if column is not None:
-                column.flags.writeable = False
+        for values in columns.values():
+            if values is not None:
+                values.flags.writeable = False
         vars(self).update(columns, unit=unit, notes=notes)
 
     def __len__(self) -> int:
@@ -95,6 +103,7 @@ class Sample(Printable):
             self.censored[rows],
             censored_ends=None if self.censored_ends is None else self.censored_ends[rows],
             weights=self.weights[rows],
+            strips=None if self.strips is None else self.strips[rows],
             unit=self.unit,
             notes=self.notes,
         )
@@ -117,6 +126,36 @@ class Sample(Printable):
         tips = self.weights @ (2 - self.censored_ends)
         return float(2 * (self.weights @ self.length) / tips) if tips else np.inf
 
+    @property
+    def strip_count(self) -> int | None:
+        """The number of strips, if the sample has them."""
+        return None if self.strips is None else int(self.strips.max()) + 1
+
+    def model_free_interval(self, level: float = 0.95) -> tuple[float, float]:
+        """Return confidence limits of `model_free_mean`."""
+        spread = jackknife.critical(level, self.strip_count) * self.model_free_error
+        with np.errstate(over="ignore"):
+            low, high = self.model_free_mean * np.exp([-spread, spread])
+        return float(low), float(high)
+
+    @property
+    def model_free_error(self) -> float:
+        """The standard error of the logarithm of `model_free_mean`."""
+        if self.censored_ends is None or np.isinf(self.model_free_mean):
+            return np.nan
+        tips = 2 - self.censored_ends
+        if self.strips is None:
+            influence = self.length / (self.weights @ self.length) - tips / (self.weights @ tips)
+            return float(np.sqrt(self.weights @ influence**2))
+        length, seen = (np.bincount(self.strips, self.weights * x) for x in (self.length, tips))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return float(jackknife.stderr(np.log((length.sum() - length) / (seen.sum() - seen))))
+
+    def without_each_strip(self) -> list["Sample"]:
+        """Return the samples that each lack one strip. There are none without two strips."""
+        count = self.strip_count or 0
+        return [self[self.strips != strip] for strip in range(count if count > 1 else 0)]
+
     def summary(self) -> pd.Series:
         """Return the count, the share censored, the range and the longest trace of each kind."""
         length = pd.Series(self.length).where(self.weights > 0)
@@ -138,7 +177,8 @@ class Sample(Printable):
         table = pd.DataFrame({"length": self.length, "censored": self.censored.astype(int)})
         if self.censored_ends is not None:
             table["censored_ends"] = self.censored_ends
-        return table.assign(weight=self.weights)
+        table["weight"] = self.weights
+        return table if self.strips is None else table.assign(strip=self.strips)
 
     def blocks(self) -> Iterator[Block]:
         facts = self.summary()
@@ -156,7 +196,7 @@ class Sample(Printable):
 
 
 def _lengths(values: ArrayLike) -> NDArray[np.float64]:
-    length = _column("length", values)
+    length = column("length", values)
     if not 0 < length.size <= MAX_LENGTHS:
         raise InputError(f"A sample holds 1 to {MAX_LENGTHS:,} lengths, not {length.size:,}.")
     valid = np.isfinite(length) & (length > 0)
@@ -167,12 +207,12 @@ def _lengths(values: ArrayLike) -> NDArray[np.float64]:
 def _censoring(
     censored: ArrayLike | None, censored_ends: ArrayLike | None, size: int
 ) -> tuple[NDArray[np.bool_], NDArray[np.int64] | None]:
-    flags = np.zeros(size) if censored is None else _column("censored", censored, size)
+    flags = np.zeros(size) if censored is None else column("censored", censored, size)
     remedy = "Use 1 or True for a censored length, and 0 or False for a complete one."
     _require((flags == 0) | (flags == 1), "censored", flags, remedy)
     if censored_ends is None:
         return flags == 1, None
-    ends = _column("censored_ends", censored_ends, size)
+    ends = column("censored_ends", censored_ends, size)
     remedy = "Count the trace's ends on the boundary: 0, 1 or 2."
     _require(np.isin(ends, (0, 1, 2)), "censored_ends", ends, remedy)
     if censored is not None:
@@ -184,7 +224,7 @@ def _censoring(
 def _weights(values: ArrayLike | None, size: int) -> NDArray[np.float64]:
     if values is None:
         return np.ones(size)
-    weights = _column("weights", values, size)
+    weights = column("weights", values, size)
     valid = np.isfinite(weights) & (weights >= 0)
     _require(valid, "the weight", weights, "Weights are counts of traces: zero or more.")
     if not weights.any():
@@ -192,7 +232,19 @@ def _weights(values: ArrayLike | None, size: int) -> NDArray[np.float64]:
     return weights
 
 
-def _column(name: str, values: Any, size: int | None = None) -> NDArray[np.float64]:
+def _strips(values: ArrayLike, size: int) -> NDArray[np.int64]:
+    strips = column("strips", values, size)
+    _require(np.isfinite(strips), "the strip", strips, "Give the number of the row's strip.")
+    labels, numbers = np.unique(strips, return_inverse=True)
+    if labels.size > MAX_STRIPS:
+        raise InputError(
+            f"A sample has up to {MAX_STRIPS} strips, not {labels.size:,}. Give so many groups to "
+            "bootstrap instead."
+        )
+    return numbers
+
+
+def column(name: str, values: Any, size: int | None = None) -> NDArray[np.float64]:
     """Return a float copy of one column, with NaN for masked values."""
     shape = np.shape(values)
     if len(shape) != 1 or size not in (None, shape[0]):

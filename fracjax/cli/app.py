@@ -7,7 +7,9 @@ import typer
 
 from fracjax.cli.demo import demo
 from fracjax.cli.lengths import lengths
+from fracjax.cli.network import network
 from fracjax.cli.planes import planes
+from fracjax.cli.spacing import spacing
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -16,6 +18,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(lengths)
+app.command()(spacing)
+app.command()(network)
 app.command()(planes)
 app.command()(demo)
 

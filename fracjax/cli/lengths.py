@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from fracjax.cli import options
 from fracjax.cli.running import Device, running
 from fracjax.errors import InputError
 
@@ -19,17 +20,11 @@ def lengths(
             "Name a layer as FILE:LAYER."
         ),
     ],
-    boundary: Annotated[str | None, Option(help="The GIS file of the mapped area.")] = None,
+    boundary: options.Boundary = None,
     out: Annotated[Path | None, Option(help="The results' folder. Default: NAME_lengths.")] = None,
-    set_column: Annotated[
-        str | None, Option(help="The column that names each trace's set.")
-    ] = None,
-    models: Annotated[
-        str | None,
-        Option(
-            help="Families to rank, between commas. Default: the paper's six and generalized_gamma."
-        ),
-    ] = None,
+    set_column: options.SetColumn = None,
+    sets: options.Sets = None,
+    models: options.Models = None,
     families: Annotated[
         Path | None,
         Option(
@@ -39,11 +34,8 @@ def lengths(
     fix: Annotated[
         list[str] | None, Option(help="Hold a parameter, as in power_law.x_max=100. Repeatable.")
     ] = None,
-    method: Annotated[
-        str | None,
-        Option(help="tips, survival, ignore or drop. Default: tips if censored ends are known."),
-    ] = None,
-    order: Annotated[str, Option(help="Rank by aic or by mean_rank.")] = "aic",
+    method: options.Method = None,
+    order: options.Order = "aic",
     solver: Annotated[str, Option(help="newton or lbfgs.")] = "newton",
     replicates: Annotated[
         int | None,
@@ -52,44 +44,43 @@ def lengths(
             help="Replicates for intervals and p-values; 0 for none. Default: 2000 and 999.",
         ),
     ] = None,
-    seed: Annotated[int, Option(min=0, help="The seed of the replicates.")] = 0,
+    seed: options.Seed = 0,
     block_size: Annotated[
         float | None,
         Option(help="Maps: resample squares of this size, for traces that come in clusters."),
     ] = None,
-    tolerance: Annotated[
-        float | None,
-        Option(help="Maps: ends this near the boundary are censored. Default: from the data."),
-    ] = None,
-    crs: Annotated[str | None, Option(help="Maps: the real CRS of all files, or planar.")] = None,
+    censor_abutting: Annotated[
+        bool, Option("--censor-abutting", help="Maps: censor the ends that abut another trace.")
+    ] = False,
+    tolerance: options.Tolerance = None,
+    crs: options.Crs = None,
     length_column: Annotated[str | None, Option(help="Tables: the column of lengths.")] = None,
     censored_column: Annotated[
         str | None, Option(help="Tables: the column in which 1 means censored, or none.")
     ] = None,
-    decimal: Annotated[str | None, Option(help="Tables: the decimal mark, if ambiguous.")] = None,
-    figures: Annotated[bool, Option(help="Whether to draw the figures.")] = True,
+    decimal: options.Decimal = None,
+    figures: options.Figures = True,
     device: Device = None,
 ) -> None:
     """Rank length distributions for a trace map or a table of lengths."""
     with running(device) as show:
         import fracjax as fj
-        from fracjax.io.names import GIS_SUFFIXES, split_layer
 
-        files = [split_layer(path)[0] for path in [*traces, *filter(None, [boundary])]]
+        files = options.files(traces, boundary)
         show("Reading")
         data: Any
-        if boundary is not None or files[0].suffix.lower() in GIS_SUFFIXES:
-            _refuse(
+        if options.is_map(files, boundary):
+            options.refuse(
                 "a table",
                 length_column=length_column,
                 censored_column=censored_column,
                 decimal=decimal,
             )
-            data = fj.read_network(traces, boundary, set_column, tolerance, crs=crs)
+            data = options.read_map(traces, boundary, set_column, sets, tolerance, crs)
         elif len(traces) > 1:
             raise InputError("Give one table at a time. A column named set keeps its sets apart.")
         else:
-            _refuse("a map", tolerance=tolerance, crs=crs, block_size=block_size)
+            options.refuse("a map", tolerance=tolerance, crs=crs, block_size=block_size, sets=sets)
             data = fj.read_length_sets(
                 files[0],
                 set_column,
@@ -109,17 +100,12 @@ def lengths(
             replicates=replicates,
             seed=seed,
             block_size=block_size,
+            censor_abutting=censor_abutting,
         )
         show("Writing tables and figures")
         out = out or Path(f"{files[0].stem}_lengths")
         analysis.save(out, figures=figures, inputs=files)
     typer.echo(f"{analysis}\n\nThe results are in {out}")
-
-
-def _refuse(kind: str, **options: object) -> None:
-    for name, value in options.items():
-        if value is not None:
-            raise InputError(f"--{name.replace('_', '-')} applies only to {kind}. Leave it out.")
 
 
 def _fixed(settings: list[str]) -> dict[str, dict[str, float]]:

@@ -17,7 +17,7 @@ Device = Annotated[
 
 
 @contextmanager
-def running(device: str | None) -> Iterator[Callable[[str], None]]:
+def reporting() -> Iterator[Callable[[str], None]]:
     """Run a command's work. Yield a function that shows the current step on a terminal."""
     from fracjax.progress import console
 
@@ -28,16 +28,23 @@ def running(device: str | None) -> Iterator[Callable[[str], None]]:
         sys.stdout.reconfigure(errors="replace")
     try:
         with console().status("Starting") as status:
-            from fracjax.engine.runtime import enable_compilation_cache, on_device
-
-            try:
-                enable_compilation_cache()
-            except (OSError, InputError) as error:
-                typer.echo(f"Compiled code is not kept for later runs. {error}", err=True)
-            with on_device(device):
-                yield status.update
+            yield status.update
     except (InputError, FitError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from None
     finally:
         gc.freeze()
+
+
+@contextmanager
+def running(device: str | None) -> Iterator[Callable[[str], None]]:
+    """Do as `reporting` does, for work that JAX compiles and runs on a device."""
+    with reporting() as show:
+        from fracjax.engine.runtime import enable_compilation_cache, on_device
+
+        try:
+            enable_compilation_cache()
+        except (OSError, InputError) as error:
+            typer.echo(f"Compiled code is not kept for later runs. {error}", err=True)
+        with on_device(device):
+            yield show

@@ -105,11 +105,12 @@ def read_table(
     wanted: str,
     decimal: str | None,
     *,
-    headless: bool = False,
+    headless: int = 0,
 ) -> Table:
     """Read the table under the first line with a cell that `is_key`, which `wanted` describes.
 
-    A `headless` table may lack that line. Its columns are then named 1, 2, 3 and so on.
+    A table whose rows have `headless` numbers together may lack that line. Its columns are then
+    named 1, 2, 3 and so on.
     """
     if decimal not in (None, ".", ","):
         raise InputError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
@@ -118,11 +119,11 @@ def read_table(
             f"Give a path, not a {type(path).__name__}. For columns in memory, use Sample."
         )
     path = Path(path).expanduser()
-    text = io.StringIO(_text(path), newline=None)
+    text = io.StringIO(read_text(path), newline=None)
     try:
         row, separator, header = _find_header(text, is_key, f"{path.name} has no {wanted}")
     except InputError:
-        if not headless or (numbered := _numbered(text.getvalue())) is None:
+        if not headless or (numbered := _numbered(text.getvalue(), headless)) is None:
             raise
         (row, separator, header), text = numbered
     try:
@@ -146,7 +147,8 @@ def read_table(
     return Table(path.name, _data_rows(cells, header, path.name), separator, decimal)
 
 
-def _text(path: Path) -> str:
+def read_text(path: Path) -> str:
+    """Return a file's text, from UTF-8, UTF-16 or Windows-1252."""
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check its name and folder.")
     if path.stat().st_size > MAX_BYTES:
@@ -184,8 +186,8 @@ def _find_header(text: io.StringIO, is_key: Callable[[str], bool], missing: str)
     return header
 
 
-def _numbered(content: str) -> tuple[_Header, io.StringIO] | None:
-    """Return the rows from the first with three numbers together, under a numbered header.
+def _numbered(content: str, together: int) -> tuple[_Header, io.StringIO] | None:
+    """Return the rows from the first with so many numbers together, under a numbered header.
 
     There are none if a line above them could be a header of other names, or a row with a slip.
     """
@@ -193,7 +195,7 @@ def _numbered(content: str) -> tuple[_Header, io.StringIO] | None:
     for row, line in enumerate(lines[:_HEADER_WITHIN]):
         for separator in _SEPARATORS:
             cells = _split(line.replace("\t", " ") if separator == " " else line, separator)
-            if "###" in "".join("#" if _NUMBER.fullmatch(cell) else " " for cell in cells):
+            if "#" * together in "".join("#" if _NUMBER.fullmatch(cell) else " " for cell in cells):
                 above = next((x for x in reversed(lines[:row]) if x.strip(" \t;,")), "")
                 if sum(map(bool, _split(above, separator))) == sum(map(bool, cells)):
                     return None

@@ -3,23 +3,27 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import geopandas as gpd
+import numpy as np
 import pandas as pd
 import shapely
+from numpy.typing import NDArray
 
 from fracjax.errors import InputError
-from fracjax.io.names import SET_COLUMNS, find_column, plain, set_names, split_layer
+from fracjax.io.names import SET_COLUMNS, envelope, find_column, plain, set_names, split_layer
 from fracjax.io.vector import read_layer
 from fracjax.network.assembly import assemble
-from fracjax.network.layers import Layer
+from fracjax.network.layers import Audit, Layer
 from fracjax.network.network import Network
+
+_NAME_COLUMNS = ("domain", "domain_name", "name")
 
 
 def read_network(
     traces: Any,
-    boundary: Any,
+    boundary: Any = None,
     set_column: str | None = None,
     tolerance: float | None = None,
     *,
@@ -30,15 +34,16 @@ def read_network(
     Parameters
     ----------
     traces
-        A GeoDataFrame, or a path to a shapefile, GeoPackage, GeoJSON or DXF file, with
+        A GeoDataFrame, or a path to a shapefile, GeoPackage, GeoJSON, DXF or FracPaQ file, with
         ``:layer`` after it where it has several. For a set in each source, give a list of them
         or ``{set name: source}``.
     boundary
         The mapped area: a path, a GeoDataFrame or a shapely geometry, of polygons or closed lines.
+        Where none was mapped, ``"convex_hull"`` or ``"bounding_box"``.
     set_column
         The attribute that names each trace's set.
     tolerance
-        How near the boundary an end must be to count as censored, in the unit of the lengths.
+        How near an end must be to the boundary or a trace to lie on it, in the lengths' unit.
         By default 1/10,000 of the median length, or more if the coordinates were rounded.
     crs
         The CRS of all the inputs, in place of what they declare; ``"planar"`` for none.
@@ -53,7 +58,8 @@ def read_network(
     if boundary is None:
         raise InputError(
             "A map needs its boundary, to tell which traces are cut short. Give the polygon of "
-            "the mapped area as boundary (--boundary)."
+            "the mapped area as boundary (--boundary). If there is none, choose convex_hull or, "
+            "for a whole image, bounding_box."
         )
     if isinstance(traces, Mapping) and set_column is not None:
         raise InputError("Name the sets either by source or by set_column, not by both.")
@@ -64,9 +70,25 @@ def read_network(
             replace(layer, source=f"{layer.source} ({name})")
             for name, layer in zip(sources, layers, strict=True)
         ]
-    sets = pd.concat(_sets(name, x, set_column) for name, x in zip(sources, layers, strict=True))
-    network = assemble(layers, sets, read_layer(boundary, "boundary", crs), tolerance)
-    return network if set_column is not None else _noting_pooled_sets(network, layers)
+    sets = [_sets(name, x, set_column) for name, x in zip(sources, layers, strict=True)]
+    outline = envelope(boundary) or read_layer(boundary, "boundary", crs)
+    network = assemble(layers, np.concatenate(sets), outline, tolerance, partial(_overlay, crs))
+    if set_column is None:
+        _note_pooled_sets(network.inputs.audit, layers)
+    return network
+
+
+def _overlay(crs: Any, data: Any, role: str, column: str | None) -> tuple[Layer, pd.Series]:
+    """Read a further layer, whose rows are named by a column, a dict's keys or their numbers."""
+    if isinstance(data, Mapping):
+        return read_layer(list(data.values()), role), pd.Series(map(str, data), dtype=object)
+    layer = read_layer(data, role, crs)
+    numbers = layer.attributes.index.to_series().astype(str).astype(object)
+    likely = (name for name in layer.attributes if plain(name) in _NAME_COLUMNS)
+    if (column := column or next(likely, None)) is None:
+        return layer, numbers
+    names = set_names(layer.attributes[find_column(column, layer.attributes, layer.source)])
+    return layer, names.fillna("row " + numbers)
 
 
 def _named(traces: Any) -> dict[str, Any]:
@@ -75,7 +97,7 @@ def _named(traces: Any) -> dict[str, Any]:
     else:
         traces = traces if isinstance(traces, list | tuple) else [traces]
         if traces and all(isinstance(item, shapely.Geometry) for item in traces):
-            traces = [gpd.GeoSeries(traces)]
+            traces = [traces]
         names = [_name(source) for source in traces]
         clash = len(set(names)) < len(names)
         named = {
@@ -94,25 +116,19 @@ def _name(source: Any) -> str:
     return layer or path.stem
 
 
-def _sets(name: str, layer: Layer, set_column: str | None) -> pd.Series:
+def _sets(name: str, layer: Layer, set_column: str | None) -> NDArray[Any]:
     if set_column is None:
-        return pd.Series(name, index=layer.attributes.index, dtype=object)
-    return set_names(layer.attributes[find_column(set_column, layer.attributes, layer.source)])
+        return np.full(len(layer.geometry), name, object)
+    values = layer.attributes[find_column(set_column, layer.attributes, layer.source)]
+    return set_names(values).to_numpy()
 
 
-def _noting_pooled_sets(network: Network, layers: list[Layer]) -> Network:
-    notes = [
-        {
-            "source": layer.source,
-            "action": "note",
-            "reason": f"The column {column!r} names several sets, which are pooled. To analyse "
-            "them apart, give it as set_column (--set-column).",
-        }
-        for layer in layers
-        for column, values in layer.attributes.items()
-        if plain(column) in SET_COLUMNS and values.nunique() > 1
-    ]
-    if not notes:
-        return network
-    audit = pd.concat([pd.DataFrame(notes), network.audit], ignore_index=True)
-    return replace(network, audit=audit[network.audit.columns])
+def _note_pooled_sets(audit: Audit, layers: list[Layer]) -> None:
+    for layer in layers:
+        for column in layer.attributes:
+            if plain(column) in SET_COLUMNS and layer.attributes[column].nunique() > 1:
+                audit.note(
+                    f"The column {column!r} names several sets, which are pooled. To analyse "
+                    "them apart, give it as set_column (--set-column).",
+                    layer.source,
+                )

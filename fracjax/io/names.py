@@ -11,6 +11,7 @@ import pandas as pd
 from fracjax.errors import InputError, unknown
 
 GIS_SUFFIXES = (".shp", ".gpkg", ".geojson", ".json", ".dxf", ".zip", ".fgb", ".kml", ".gml")
+TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".dat")
 SET_COLUMNS = ("set", "sets", "set_id", "set_name", "fracture_set", "f_set")
 
 
@@ -23,6 +24,16 @@ def split_layer(path: str | os.PathLike[str]) -> tuple[Path, str | None]:
     if not whole.exists():
         raise InputError(f"There is no file {whole}. Check its name and folder.")
     return whole, None
+
+
+def envelope(boundary: Any) -> str | None:
+    """Return the stand-in for a boundary that a user has chosen, if this is one.
+
+    >>> envelope("Convex hull"), envelope("outcrop.shp")
+    ('convex_hull', None)
+    """
+    choice = plain(boundary) if isinstance(boundary, str) else None
+    return choice if choice in ("convex_hull", "bounding_box") else None
 
 
 def plain(name: Any) -> str:

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from fracjax.errors import InputError
+from fracjax.io.columns import bare, named_column, unit_of
 from fracjax.io.delimited import YES_NO, Table, read_table
-from fracjax.io.names import SET_COLUMNS, find_column, plain, set_names
+from fracjax.io.names import SET_COLUMNS, plain, set_names
 from fracjax.sample import RowError, Sample
 
-_UNITS = r"um|µm|mm|cm|dm|m|km|in|ft|px"
 _LENGTHS = (
     "length",
     "lengths",
@@ -28,7 +28,7 @@ _ENDS = ("censored_ends", "censored_e")  # A shapefile cuts names to ten letters
 _CENSORED = ("censored", "is_censored", "right_censored")
 _COMPLETE = ("event", "observed", "event_observed", "complete", "is_complete", "uncensored")
 _WEIGHTS = ("weight", "weights", "count", "frequency")
-_NEVER_FLAGS = (*SET_COLUMNS, *_WEIGHTS, "id", "fid", "no", "n")
+_NEVER_FLAGS = (*SET_COLUMNS, *_WEIGHTS, "strip", "id", "fid", "no", "n")
 
 
 def read_lengths(
@@ -53,7 +53,7 @@ def read_lengths(
     """
     table = _open(path, length_column, decimal)
     notes = []
-    sets = _column(table, SET_COLUMNS)
+    sets = named_column(table, SET_COLUMNS)
     if sets is not None and table.cells[sets].nunique() > 1:
         notes.append(
             f"The sets in the column {sets!r} are pooled; read_length_sets keeps them apart."
@@ -74,7 +74,7 @@ def read_length_sets(
     The sets are named in `set_column`, by default ``set``. Without one, the only set is ``all``.
     """
     table = _open(path, length_column, decimal)
-    column = _column(table, SET_COLUMNS, set_column)
+    column = named_column(table, SET_COLUMNS, set_column)
     sample = _sample(table, length_column, censored_column, [], column)
     if column is None:
         return {"all": sample}
@@ -83,29 +83,11 @@ def read_length_sets(
 
 
 def _open(path: str | os.PathLike[str], length_column: str | None, decimal: str | None) -> Table:
-    keys = _LENGTHS if length_column is None else (_bare(length_column),)
+    keys = _LENGTHS if length_column is None else (bare(length_column),)
     wanted = f"column named {length_column or 'length'!r}"
     if length_column is None:
         wanted += " (another can be given as length_column, or --length-column)"
-    return read_table(path, lambda name: _bare(name) in keys, wanted, decimal)
-
-
-def _bare(name: str) -> str:
-    """Return a column's plain name, without a unit at its end."""
-    return re.sub(rf"(_in)?_({_UNITS})$", "", plain(name))
-
-
-def _column(table: Table, names: Sequence[str], given: str | None = None) -> str | None:
-    """Return the column that the user gave, or else the one with the first of `names` present."""
-    if given is not None:
-        return str(find_column(given, table.cells.columns, table.source))
-    for name in names:
-        matches = [column for column in table.cells.columns if _bare(column) == name]
-        if len(matches) > 1:
-            raise InputError(f"{table.source} has several {name} columns: {matches}. Keep one.")
-        if matches:
-            return str(matches[0])
-    return None
+    return read_table(path, lambda name: bare(name) in keys, wanted, decimal)
 
 
 def _sample(
@@ -115,11 +97,11 @@ def _sample(
     notes: list[str],
     set_column: str | None = None,
 ) -> Sample:
-    length = _column(table, _LENGTHS, length_column)
+    length = named_column(table, _LENGTHS, length_column)
     assert length is not None
     columns = {"length": table.numbers(length)}
     _check_no_total(table, columns["length"])
-    if _bare(length) != "length":
+    if bare(length) != "length":
         notes.append(f"The lengths are those in the column {length!r}.")
     if censored_column != "none":
         columns |= _censoring(table, censored_column, notes)
@@ -128,12 +110,14 @@ def _sample(
             notes.append(
                 f"{table.source} has no censoring column: every length is taken as complete."
             )
-    if (weights := _column(table, _WEIGHTS)) is not None:
+    if (weights := named_column(table, _WEIGHTS)) is not None:
         columns["weights"] = table.numbers(weights)
         notes.append(f"The column {weights!r} is taken as the number of traces in each row.")
-    unit = re.search(rf"[\s_(\[/]({_UNITS})[)\]\s]*$", length.lower())
+    if (strips := named_column(table, ("strip",))) is not None:
+        columns["strips"] = table.numbers(strips)
+        notes.append(f"Errors and intervals come from the strips in the column {strips!r}.")
     try:
-        return Sample(**columns, unit=unit[1] if unit else None, notes=tuple(notes))
+        return Sample(**columns, unit=unit_of(length), notes=tuple(notes))
     except RowError as error:
         raise table.error(error.row, error.problem) from None
 
@@ -141,9 +125,9 @@ def _sample(
 def _censoring(table: Table, given: str | None, notes: list[str]) -> dict[str, Any]:
     """Return the arguments of `Sample` that say which lengths are censored."""
     chosen = (
-        [_column(table, (), given)]
+        [named_column(table, (), given)]
         if given
-        else [_column(table, n) for n in (_ENDS, _CENSORED, _COMPLETE)]
+        else [named_column(table, n) for n in (_ENDS, _CENSORED, _COMPLETE)]
     )
     found: dict[str, Any] = {}
     for column in filter(None, chosen):

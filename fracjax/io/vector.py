@@ -15,37 +15,55 @@ from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from fracjax.errors import InputError, unknown
-from fracjax.io.names import split_layer
+from fracjax.io.fracpaq import read_fracpaq
+from fracjax.io.names import TEXT_SUFFIXES, split_layer
 from fracjax.network.layers import Layer
 from fracjax.network.projection import within_degrees
 
 MAX_ROWS = 2_000_000
 _WIDEST_UNDECLARED_MAP = 1.0  # Degrees.
+_KINDS = {
+    **dict.fromkeys(("traces", "scanlines"), ("Line", "Curve")),
+    **dict.fromkeys(("boundary", "domains"), ("Polygon", "Surface")),
+    "centres": ("Point",),
+}
 
 
 def read_layer(data: Any, role: str, crs: Any = None) -> Layer:
-    """Read a path, frame or geometry. `role` is ``"traces"`` or ``"boundary"``.
+    """Read a path, frame or geometry. `role` says what it is for, such as ``"traces"``.
 
     `crs` replaces the layer's own, and ``"planar"`` removes it.
     """
     if isinstance(data, str | os.PathLike):
         path, name = split_layer(data)
         source = path.name if name is None else f"{path.name}:{name}"
-        frame = _read_file(path, name, role, trust_crs=crs is not None)
-    elif isinstance(data, gpd.GeoDataFrame | gpd.GeoSeries | shapely.Geometry):
-        if not isinstance(data, gpd.GeoDataFrame):
-            data = gpd.GeoDataFrame(geometry=[data] if isinstance(data, shapely.Geometry) else data)
-        source, frame = role, data.reset_index(drop=True)
-        _check_size(len(frame), source)
+        is_text = path.suffix.lower() in TEXT_SUFFIXES
+        frame = read_fracpaq(path) if is_text else _read_file(path, name, role, crs is not None)
+    elif isinstance(data, gpd.GeoDataFrame):
+        source, frame = role, data
     else:
+        source, frame = role, gpd.GeoDataFrame(geometry=_shapes(data, role))
+    _check_size(len(frame), source)
+    shapes = frame.geometry.array
+    own = [i for i, kind in enumerate(frame.dtypes) if kind.name != "geometry"]
+    rows = frame.index if isinstance(data, str | os.PathLike) else range(len(frame))
+    attributes = (
+        pd.DataFrame(frame).iloc[:, own].set_axis(rows) if own else pd.DataFrame(index=rows)
+    )
+    return Layer(source, np.array(shapes), attributes, shapes.crs if crs is None else _crs(crs))
+
+
+def _shapes(data: Any, role: str) -> Any:
+    shapes = [data] if isinstance(data, shapely.Geometry) else data
+    is_list = isinstance(
+        shapes, list | tuple | np.ndarray | gpd.GeoSeries | gpd.array.GeometryArray
+    )
+    if not (is_list and np.ndim(shapes) == 1 and shapely.is_valid_input(shapes).all()):
         raise InputError(
             f"The {role} must be a path, a GeoDataFrame or a shapely geometry, "
             f"not {type(data).__name__}."
         )
-    attributes = pd.DataFrame(frame.select_dtypes(exclude="geometry"))
-    return Layer(
-        source, frame.geometry.to_numpy(), attributes, frame.crs if crs is None else _crs(crs)
-    )
+    return shapes
 
 
 def _crs(given: Any) -> CRS | None:
@@ -62,7 +80,7 @@ def _check_size(rows: int, source: str) -> None:
         raise InputError(f"{source} has {rows:,} rows; the limit is {MAX_ROWS:,}. Split the map.")
 
 
-def _read_file(path: Path, name: str | None, role: str, *, trust_crs: bool) -> gpd.GeoDataFrame:
+def _read_file(path: Path, name: str | None, role: str, trust_crs: bool) -> gpd.GeoDataFrame:
     is_dxf = path.suffix.lower() == ".dxf"
     try:
         with warnings.catch_warnings():
@@ -75,7 +93,6 @@ def _read_file(path: Path, name: str | None, role: str, *, trust_crs: bool) -> g
             )
     except (DataSourceError, DataLayerError) as error:
         raise _unreadable(path, error) from None
-    _check_size(len(frame), path.name)
     if not isinstance(frame, gpd.GeoDataFrame):
         raise InputError(
             f"{path.name} is a table with no geometry. Give a GIS layer as the {role}."
@@ -96,7 +113,7 @@ def _choose_layer(path: Path, name: str | None, role: str) -> str | None:
     kinds = {layer: kind for layer, kind in pyogrio.list_layers(path) if kind}
     if name is not None and name not in kinds:
         raise unknown(f"layer of {path.name},", name, kinds)
-    wanted = ("Line", "Curve") if role == "traces" else ("Polygon", "Surface")
+    wanted = _KINDS[role]
     suited = [layer for layer, kind in kinds.items() if any(word in kind for word in wanted)]
     if name is not None or len(kinds) <= 1:
         return name or next(iter(kinds), None)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fracjax import jackknife
 from fracjax.display import Block, Printable, number, with_error
 from fracjax.errors import FitError
 from fracjax.lengths.fitting import fit
@@ -65,12 +66,17 @@ def check_mean(result: Fit) -> MeanCheck:
 
     z = math.inf
     if math.isfinite(result.mean):
-        spread = math.sqrt(sample.weights @ (result.mean_influence() - influence) ** 2)
+        gaps = result.mean_influence() - influence
+        spread = math.sqrt(sample.weights @ gaps**2)
+        if sample.strips is not None:  # Widened, so that z keeps its meaning.
+            spread = jackknife.stderr(np.bincount(sample.strips, sample.weights * gaps))
+            spread *= jackknife.critical(0.95, sample.strip_count) / _CRITICAL_Z
+            spread /= max(1 - 1 / (sample.strip_count or 1), 0.5)
         # Without censoring, several families match the sample's mean exactly, up to rounding.
         z = float((result.mean - model_free) / max(spread, 1e-6 * model_free))
     try:
         survival = fit(sample, result.family, "survival", solver=result.solver, **result.fixed).mean
     except FitError:
         survival = math.nan
-    stderr = float(np.sqrt(sample.weights @ influence**2))
+    stderr = model_free * sample.model_free_error
     return MeanCheck(result.name, sample.unit, result.mean, survival, model_free, stderr, z)

@@ -1,18 +1,17 @@
 """The Kaplan-Meier estimate of the survival function, with its confidence band."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from statistics import NormalDist
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from fracjax import jackknife
 from fracjax.display import Block, Printable, number
 from fracjax.distributions.family import Floats
 from fracjax.engine.observations import Observations
-from fracjax.errors import check_level
 from fracjax.lengths import methods
 from fracjax.sample import Sample
 
@@ -28,7 +27,8 @@ class KaplanMeier(Printable):
     length, complete, survival
         The distinct complete lengths, the traces of each, and the share of traces longer.
     log_variance
-        The variance of log survival: Greenwood's, in its sandwich form under ``tips``.
+        The variance of log survival: Greenwood's, in its sandwich form under ``tips``. For a
+        sample with `strips`, it is the jackknife's.
     longest
         The longest length that carries weight, complete or censored.
     weight
@@ -42,6 +42,7 @@ class KaplanMeier(Printable):
     longest: float
     weight: float
     method: str
+    strips: int | None = None
 
     def sf(self, x: ArrayLike) -> Any:
         """Return the share of traces longer than `x`."""
@@ -62,8 +63,7 @@ class KaplanMeier(Printable):
 
     def interval(self, x: ArrayLike, level: float = 0.95) -> tuple[Any, Any]:
         """Return the pointwise confidence band of `sf`, made on the log(-log) scale."""
-        check_level(level)
-        survival, z = self.sf(x), NormalDist().inv_cdf((1 + level) / 2)
+        survival, z = self.sf(x), jackknife.critical(level, self.strips)
         with np.errstate(all="ignore"):
             power = np.exp(z * self.stderr(x) / (-survival * np.log(survival)))
             return survival**power, survival ** (1 / power)
@@ -93,7 +93,21 @@ def kaplan_meier(sample: Sample, method: str | None = None) -> KaplanMeier:
     0.3333
     """
     method = methods.resolve(sample, method)
-    return product_limit(methods.observations(sample, method), method)
+    return with_strips(product_limit(methods.observations(sample, method), method), sample)
+
+
+def with_strips(estimate: KaplanMeier, sample: Sample) -> KaplanMeier:
+    """Return a sample's estimate with its errors from the strips, if the sample has them."""
+    if sample.strips is None:
+        return estimate
+    method, parts = estimate.method, sample.without_each_strip() or [sample]
+    curves = [
+        product_limit(methods.observations(x, method), method).sf(estimate.length) for x in parts
+    ]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        variance = (jackknife.stderr(np.array(curves)) / estimate.survival) ** 2
+    variance[estimate.survival == 0] = np.nan
+    return replace(estimate, log_variance=variance, strips=sample.strip_count)
 
 
 def product_limit(rows: Observations, method: str) -> KaplanMeier:

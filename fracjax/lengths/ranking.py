@@ -17,7 +17,7 @@ from fracjax.lengths import methods
 from fracjax.lengths.distances import Distances, distances
 from fracjax.lengths.fitting import Candidate
 from fracjax.lengths.mean_check import MeanCheck, check_mean
-from fracjax.lengths.product_limit import KaplanMeier, product_limit
+from fracjax.lengths.product_limit import KaplanMeier, product_limit, with_strips
 from fracjax.lengths.result import Fit
 from fracjax.lengths.ties import false_win
 from fracjax.sample import Sample
@@ -93,6 +93,11 @@ class Comparison(Printable):
                 "For traces or spacings cut by an outcrop's edge, this method runs high. The "
                 "unbiased one needs the map, or a censored_ends column."
             )
+        if self.sample.strips is not None:
+            yield (
+                "Errors come from the strips. Where scanlines cross the same fractures, the "
+                "differences in AIC overstate the evidence."
+            )
         if np.isinf(self.best.mean):
             yield "This model's mean is infinite: do not use it beyond the lengths that were seen."
         if self.sample.weights[~self.sample.censored].sum() < _FEW_COMPLETE:
@@ -137,7 +142,7 @@ def compare(
         raise unknown("order", order, _ORDERS)
     candidates = _candidates(models, fixed or {})
     batch = Batch([methods.observations(sample, method)])
-    estimate = product_limit(batch.samples[0], method)
+    estimate = with_strips(product_limit(batch.samples[0], method), sample)
 
     def attempt(candidate: Candidate) -> tuple[Fit, Distances] | Exception:
         try:

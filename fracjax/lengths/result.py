@@ -10,12 +10,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from fracjax import jackknife
 from fracjax.display import Block, Printable, number, with_error
 from fracjax.distributions import host
 from fracjax.distributions.family import Family, Floats
+from fracjax.engine.maximise import maximise
 from fracjax.engine.optimum import Optimum
+from fracjax.engine.rows import Batch
 from fracjax.errors import InputError
-from fracjax.lengths.methods import METHODS, weighting
+from fracjax.lengths.methods import METHODS, observations, weighting
 from fracjax.sample import Sample
 
 
@@ -65,7 +68,11 @@ class Fit(Printable):
 
     @property
     def covariance(self) -> pd.DataFrame:
-        """The parameters' covariance: the sandwich under ``tips``, else the inverse information."""
+        """The parameters' covariance.
+
+        It is the jackknife's for a sample with strips, the sandwich under ``tips``, and otherwise
+        the inverse information.
+        """
         names = list(self.family.parameters)
         return pd.DataFrame(self._covariance, index=names, columns=names, copy=True)
 
@@ -131,6 +138,20 @@ class Fit(Printable):
         """Return the fitted law as a frozen ``scipy.stats`` distribution."""
         return self.family.to_scipy(self.theta)
 
+    @cached_property
+    def left_out(self) -> Floats:
+        """The parameters without each strip of the sample in turn; NaN where there is no fit."""
+        model, theta = self.optimum.model, np.array(self.theta)
+        held = np.array([[self.params[name] for name in model.held]])
+        parts = self.sample.without_each_strip()
+        found = np.full((max(len(parts), 1), theta.size), np.nan)
+        for row, part in zip(found, parts, strict=False):
+            rows = observations(part, self.method)
+            if rows.complete.length.size:
+                (optimum,) = maximise(model, Batch([rows]), held, self.solver)
+                row[:] = optimum.theta if optimum.converged else np.nan
+        return found
+
     def influence(self) -> Floats:
         """Return the change in each parameter from one more trace like each row."""
         complete, share = weighting(self.sample, self.method)
@@ -186,6 +207,9 @@ class Fit(Printable):
     def _covariance(self) -> Floats:
         # The weights of tips are not counts, so the information alone overstates the errors.
         covariance = self.optimum.covariances()[self.method == "tips"]
+        if self.sample.strips is not None:
+            deviations = jackknife.deviations(self.left_out)
+            covariance = deviations.T @ deviations
         return covariance + self.threshold_covariance if self.free_threshold else covariance
 
     def _quantile(self, p: ArrayLike) -> Floats:

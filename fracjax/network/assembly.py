@@ -4,66 +4,93 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 import shapely
+from numpy.typing import NDArray
 
-from fracjax import orientation
-from fracjax.errors import InputError
+from fracjax.errors import InputError, check_length
 from fracjax.network import projection, surface, traces
-from fracjax.network.clipping import Pieces, clip
+from fracjax.network.clipping import Pieces, Window, clip
+from fracjax.network.inputs import Inputs, Reader
 from fracjax.network.layers import Audit, Geometries, Indices, Layer
-from fracjax.network.lines import ends, simple_parts
+from fracjax.network.lines import simple_parts
 from fracjax.network.network import Network
+from fracjax.network.outcrop import Outcrop
+from fracjax.network.sets import UNASSIGNED
 from fracjax.network.tolerance import default_tolerance
 from fracjax.network.window import window
 
-UNASSIGNED = "unassigned"
+# Stand-ins for a boundary that was not mapped.
+ENVELOPES = {"convex_hull": shapely.convex_hull, "bounding_box": shapely.envelope}
 
 
 def assemble(
-    layers: Sequence[Layer], sets: pd.Series, boundary: Layer, tolerance: float | None
+    layers: Sequence[Layer],
+    sets: NDArray[Any],
+    boundary: Layer | str,
+    tolerance: float | None,
+    read: Reader,
 ) -> Network:
-    """Build a network. `sets` names the set of each row of `layers`, in order."""
-    if tolerance is not None and not 0 < tolerance < np.inf:
-        raise InputError(f"The tolerance must be a positive length, not {tolerance}.")
+    """Build a network. `sets` names the set of each row of `layers`, in order.
+
+    `boundary` is a layer, or the name of one of `ENVELOPES`.
+    """
+    if tolerance is not None:
+        check_length(tolerance, "The tolerance")
     audit = _open_audit(layers, sets)
-    sources = [_without_broken_rows(layer) for layer in layers] + [_checked(boundary, audit)]
-    _check_kinds(sources[:-1], boundary)
+    sources = [_without_broken_rows(layer) for layer in layers]
+    mapped = [_checked(boundary, audit)] if isinstance(boundary, Layer) else []
+    _check_kinds(sources, mapped[0].source if mapped else str(boundary))
 
     # An empty layer's CRS says nothing about the map, so it takes no part in the projection.
-    filled = {i: x for i, x in enumerate(sources) if not shapely.is_missing(x.geometry).all()}
+    everything = enumerate(sources + mapped)
+    filled = {i: x for i, x in everything if not shapely.is_missing(x.geometry).all()}
     projected, crs = projection.to_common_crs(list(filled.values()), audit)
     moved = dict(zip(filled, projected, strict=True))
-    geometry = np.concatenate([moved.get(i, x).geometry for i, x in enumerate(sources[:-1])])
+    geometry = np.concatenate([moved.get(i, x).geometry for i, x in enumerate(sources)])
     lines, rows = traces.line_parts(geometry, audit)
-    lines, outline, plane = surface.flatten(lines, rows, projected[-1].geometry, audit)
+    edge = projected[-1].geometry if mapped else lines
+    lines, edge, plane = surface.flatten(lines, rows, edge, audit)
+    outline = replace(projected[-1], geometry=edge) if mapped else _around(lines, boundary, audit)
 
-    tolerance = tolerance or default_tolerance(lines, outline, list(filled.values()), crs, audit)
-    area = window(replace(projected[-1], geometry=outline), tolerance, audit)
+    originals = list(filled.values())
+    tolerance = tolerance or default_tolerance(lines, outline.geometry, originals, crs, audit)
+    area = Window.of(window(outline, tolerance, audit))
     lines, rows = traces.clean(lines, rows, tolerance, audit)
     pieces = clip(lines, area, tolerance)
     if not pieces.trace.size:
-        raise _nothing_inside(lines, area, boundary.source, audit)
+        raise _nothing_inside(lines, area.polygon, outline.source, audit)
     _audit_clipping(lines, rows, pieces, tolerance, audit)
 
-    table = _table(pieces, rows[pieces.trace], layers, audit)
-    frame = gpd.GeoDataFrame(table, geometry=pieces.lines, crs=None if plane else crs)
-    return Network(frame, area, audit.to_frame(), tolerance, crs, projection.unit_name(crs), plane)
-
-
-def _open_audit(layers: Sequence[Layer], sets: pd.Series) -> Audit:
-    rows = {
-        "source": np.repeat([layer.source for layer in layers], [len(x.geometry) for x in layers]),
-        "source_row": np.concatenate([layer.attributes.index for layer in layers]),
-        "set": sets.fillna(UNASSIGNED).to_numpy(),
-    }
-    audit = Audit(pd.DataFrame(rows))
-    audit.add(
-        np.flatnonzero(sets.isna()), "suspect", f"it has no set, and is put in {UNASSIGNED!r}"
+    rows = rows[pieces.trace]
+    outcrop = Outcrop(
+        pieces.lines, pieces.on_boundary, audit.set[rows], rows, area, tolerance, crs, plane
     )
+    return Network(outcrop, Inputs([layer.attributes for layer in layers], audit, read))
+
+
+def _open_audit(layers: Sequence[Layer], sets: NDArray[Any]) -> Audit:
+    names, unnamed = np.array([layer.source for layer in layers], object), pd.isna(sets)
+    audit = Audit(
+        np.repeat(names, [len(layer.geometry) for layer in layers]),
+        np.concatenate([layer.attributes.index for layer in layers]),
+        np.where(unnamed, UNASSIGNED, sets),
+    )
+    audit.add(np.flatnonzero(unnamed), "suspect", f"it has no set, and is put in {UNASSIGNED!r}")
     return audit
+
+
+def _around(lines: Geometries, choice: Any, audit: Audit) -> Layer:
+    name = f"the traces' {choice.replace('_', ' ')}"
+    envelope = ENVELOPES[choice](shapely.multilinestrings(lines))
+    if not envelope.area:
+        raise InputError(f"The traces lie on one line, so {name} has no area. Give a boundary.")
+    audit.note(
+        f"The boundary is {name}. Ends that the real edge cut short count as complete unless they "
+        "lie on it, so lengths may run low."
+    )
+    return Layer(name, np.array([envelope]), pd.DataFrame(index=[0]), None)
 
 
 def _without_broken_rows(layer: Layer) -> Layer:
@@ -76,6 +103,8 @@ def _checked(boundary: Layer, audit: Audit) -> Layer:
     usable = traces.usable(boundary.geometry)
     if not usable.any():
         raise InputError(f"The boundary, {boundary.source}, is empty. Draw it as a polygon.")
+    if usable.all():
+        return boundary
     for row in boundary.attributes.index[~usable]:
         audit.note("no usable geometry", boundary.source, row, "dropped")
     return replace(
@@ -83,7 +112,7 @@ def _checked(boundary: Layer, audit: Audit) -> Layer:
     )
 
 
-def _check_kinds(layers: Sequence[Layer], boundary: Layer) -> None:
+def _check_kinds(layers: Sequence[Layer], boundary: str) -> None:
     """Raise unless there is an open line among the traces."""
     parts, _ = simple_parts(np.concatenate([layer.geometry for layer in layers]))
     dimension, closed = shapely.get_dimensions(parts), shapely.is_closed(parts)
@@ -93,7 +122,7 @@ def _check_kinds(layers: Sequence[Layer], boundary: Layer) -> None:
     if ((dimension > 0) & (shapely.length(parts) > 0)).any():
         raise InputError(
             f"The traces, {names}, are all polygons or closed lines. Traces and boundary look "
-            f"swapped: give the traces first, and the boundary (now {boundary.source}) second."
+            f"swapped: give the traces first, and the boundary (now {boundary}) second."
         )
     raise InputError(f"There is no line with a length in {names}. Give a layer of traces.")
 
@@ -135,22 +164,3 @@ def _audit_clipping(
             "No trace reaches the boundary, so none is censored. If ends were drawn near it but "
             "not snapped to it, give a larger tolerance."
         )
-
-
-def _table(pieces: Pieces, rows: Indices, layers: Sequence[Layer], audit: Audit) -> pd.DataFrame:
-    """Return the measured columns, then the input's own. A name that is taken gets a prefix."""
-    first, last = ends(pieces.lines)
-    table = audit.rows.iloc[rows][["set", "source", "source_row"]].reset_index(drop=True)
-    table["length"] = shapely.length(pieces.lines)
-    table["azimuth"] = orientation.azimuth(*(last - first).T)
-    table["censored_ends"] = pieces.censored_ends
-
-    attributes = pd.concat([layer.attributes for layer in layers]).iloc[rows].reset_index(drop=True)
-    taken = {*table.columns, "geometry", "geom", "fid"}  # A GeoPackage ignores letter case.
-    names = []
-    for name in map(str, attributes.columns):
-        while name.lower() in taken:
-            name = f"input_{name}"
-        taken.add(name.lower())
-        names.append(name)
-    return pd.concat([table, attributes.set_axis(names, axis=1)], axis=1)

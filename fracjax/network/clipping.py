@@ -1,4 +1,4 @@
-"""Clipping traces to the window, and counting the ends that it censors.
+"""Clipping lines to the window, and finding the ends that it censors.
 
 A polygon overlay is not used. It also splits a trace where that only touches the boundary or
 crosses itself, it leaves slivers, and it walks the whole boundary for every trace.
@@ -10,96 +10,119 @@ import numpy as np
 import shapely
 
 from fracjax.network.layers import Geometries, Indices, Mask
-from fracjax.network.lines import Points, end_vertices, ends, segments, straight_lines
+from fracjax.network.lines import end_vertices
+from fracjax.network.segments import Lengths, Segments, Spots, as_xy, distances, near_pairs
 
 _PROBE = 0.382  # Where a stretch is tested. Its middle too often meets a corner of the boundary.
 
 
+class Window(NamedTuple):
+    """The mapped area, and its edges, which have the area on their left."""
+
+    polygon: Any
+    edges: Segments
+
+    @classmethod
+    def of(cls, polygon: Any) -> "Window":
+        """Prepare a polygon or multipolygon."""
+        shapely.prepare(polygon)
+        rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(polygon)))
+        return cls(polygon, Segments.of(rings))
+
+    def contains(self, spots: Spots) -> Mask:
+        """Mark the points inside."""
+        return shapely.contains_xy(self.polygon, spots.real, spots.imag)
+
+
 class Pieces(NamedTuple):
-    """The visible pieces of traces, in the order of the traces."""
+    """The visible pieces of traces, in the order of the traces, and which ends are censored."""
 
     lines: Geometries
     trace: Indices
-    censored_ends: Indices
+    on_boundary: Mask
+
+    @property
+    def censored_ends(self) -> Indices:
+        """How many of each piece's two ends lie on the boundary."""
+        return self.on_boundary.sum(axis=1)
 
 
-def clip(traces: Geometries, window: Any, tolerance: float) -> Pieces:
+class _Stretches(NamedTuple):
+    """Traces, cut at their vertices and wherever they meet the boundary."""
+
+    start: Spots
+    end: Spots
+    trace: Indices
+    at_vertex: Mask
+    starts_on: Mask
+    ends_on: Mask
+
+
+def clip(traces: Geometries, window: Window, tolerance: float) -> Pieces:
     """Return what the window shows of each trace.
 
     An end within `tolerance` of the boundary is censored. An excursion that stays that close
     to the boundary neither splits a trace nor makes a piece of its own.
     """
-    outline = window.boundary
-    shapely.prepare([window, outline])
-    near = shapely.dwithin(outline, traces, tolerance)
-    whole = np.flatnonzero(~near & shapely.contains_xy(window, ends(traces)[0]))
-    cut = _clip_near(traces[near], window, outline, tolerance)
-    trace = np.append(whole, np.flatnonzero(near)[cut.trace])
+    segments = Segments.of(traces)
+    row, edge = near_pairs(segments, window.edges, tolerance)
+    near = np.bincount(segments.line[row], minlength=len(traces)) > 0
+    whole = np.flatnonzero(~near)
+    whole = whole[window.contains(segments.start[np.searchsorted(segments.line, whole)])]
+    stretches = _stretches(segments, near, row, window.edges, edge, tolerance)
+    cut = _visible(stretches, window._replace(edges=window.edges.select(edge)), tolerance)
+    trace = np.append(whole, cut.trace)
     order = np.argsort(trace, kind="stable")
-    return Pieces(
-        np.append(traces[whole], cut.lines)[order],
-        trace[order],
-        np.append(np.zeros(whole.size, int), cut.censored_ends)[order],
+    on_boundary = np.vstack([np.zeros((whole.size, 2), bool), cut.on_boundary])
+    return Pieces(np.append(traces[whole], cut.lines)[order], trace[order], on_boundary[order])
+
+
+def _stretches(
+    segments: Segments, near: Mask, row: Indices, edges: Segments, edge: Indices, tolerance: float
+) -> _Stretches:
+    """Cut the `near` traces, given the pairs of a segment's row and an edge that may meet."""
+    first, last = (edges.local(edge, spots[row]) for spots in (segments.start, segments.end))
+    starts_on, ends_on = (
+        np.bincount(row, edges.nearest(edge, local)[1] <= tolerance, segments.line.size) > 0
+        for local in (first, last)
     )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        share: Lengths = first.imag / (first.imag - last.imag)
+        on_edge = (first.real + share * (last.real - first.real)) / edges.length[edge]
+    # The slack keeps a crossing at a corner from slipping between its two edges.
+    meets = (share > 0) & (share < 1) & (np.abs(on_edge - 0.5) <= 0.5 + 1e-6)
+
+    own = np.flatnonzero(near[segments.line])
+    row, share = np.append(own, row[meets]), np.append(np.zeros(own.size), share[meets])
+    order = np.lexsort((share, row))
+    row, share = row[order], share[order]
+    start = segments.start[row] + share * (segments.end[row] - segments.start[row])
+    at_vertex, to_vertex = end_vertices(row)
+    end = np.where(to_vertex, segments.end[row], np.roll(start, -1))
+    on = ~at_vertex | starts_on[row], ~to_vertex | ends_on[row]
+    return _Stretches(start, end, segments.line[row], at_vertex, *on)
 
 
-def _clip_near(traces: Geometries, window: Any, outline: Any, tolerance: float) -> Pieces:
-    start, end, trace, is_vertex = _stretches(traces, outline, tolerance)
-
-    def on_boundary(points: Points) -> Mask:
-        return shapely.dwithin(outline, shapely.points(points), tolerance)
-
+def _visible(stretches: _Stretches, window: Window, tolerance: float) -> Pieces:
+    start, end, trace, at_vertex, starts_on, ends_on = stretches
     probe = start + _PROBE * (end - start)
-    starts_on, ends_on = on_boundary(start), on_boundary(end)
     grazes = starts_on & ends_on
-    grazes[grazes] = on_boundary(probe[grazes])
-    inside = ~grazes & shapely.contains_xy(window, probe)
+    long = grazes & (np.abs(end - start) > tolerance)
+    grazes[long] = distances(probe[long], window.edges, tolerance) <= tolerance
+    inside = ~grazes & window.contains(probe)
     visible = inside | grazes
 
     # A piece is a run of visible stretches. It must reach inside, unless it is a whole trace.
-    run = np.cumsum(end_vertices(trace)[0] | ~visible | np.append(False, ~visible[:-1]))
+    run = np.cumsum(end_vertices(trace)[0] | ~visible | np.append(False, ~visible)[:-1])
     uncut = np.bincount(trace, ~visible)[trace] == 0
     kept = np.flatnonzero(visible & ((np.bincount(run, inside)[run] > 0) | uncut))
     first, last = end_vertices(run[kept])
     piece = np.cumsum(first) - 1
 
-    shown = first | is_vertex[kept]
+    shown = first | at_vertex[kept]
     owner = np.append(piece[shown], piece[last])
     order = np.argsort(owner, kind="stable")
-    xy = np.vstack([start[kept[shown]], end[kept[last]]])[order]
-    lines = shapely.linestrings(xy, indices=owner[order]) if kept.size else traces[:0]
-    censored_ends = starts_on[kept[first]].astype(int) + ends_on[kept[last]]
-    return Pieces(lines, trace[kept[first]], censored_ends)
-
-
-def _stretches(
-    traces: Geometries, outline: Any, tolerance: float
-) -> tuple[Points, Points, Indices, Mask]:
-    """Cut traces at their vertices and wherever they meet the outline.
-
-    Return each stretch's start, end and trace, and whether it starts at a vertex.
-    """
-    start, end, trace = segments(traces)
-    edge_start, edge_end, _ = segments(shapely.get_parts(outline))
-    tree = shapely.STRtree(straight_lines(edge_start, edge_end))
-    segment, edge = tree.query(straight_lines(start, end), "dwithin", tolerance)
-
-    along, across = (end - start)[segment], (edge_end - edge_start)[edge]
-    apart = edge_start[edge] - start[segment]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        on_segment = _cross(apart, across) / _cross(along, across)
-        on_edge = _cross(apart, along) / _cross(along, across)
-    # The slack keeps a crossing at a corner from slipping between its two edges.
-    meets = (on_segment > 0) & (on_segment < 1) & (np.abs(on_edge - 0.5) <= 0.5 + 1e-6)
-
-    segment = np.append(np.arange(len(start)), segment[meets])
-    fraction = np.append(np.zeros(len(start)), on_segment[meets])
-    order = np.lexsort((fraction, segment))
-    segment, fraction = segment[order], fraction[order]
-    cuts = start[segment] + fraction[:, None] * (end - start)[segment]
-    stops = np.where(end_vertices(segment)[1][:, None], end[segment], np.roll(cuts, -1, axis=0))
-    return cuts, stops, trace[segment], fraction == 0
-
-
-def _cross(a: Points, b: Points) -> Points:
-    return a[:, 0] * b[:, 1] - a[:, 1] * b[:, 0]
+    xy = as_xy(np.append(start[kept[shown]], end[kept[last]])[order])
+    lines = shapely.linestrings(xy, indices=owner[order], out=np.empty(first.sum(), object))
+    on_boundary = np.column_stack([starts_on[kept[first]], ends_on[kept[last]]])
+    return Pieces(lines, trace[kept[first]], on_boundary)

@@ -1,6 +1,6 @@
 """The inputs of a map, and the audit of what becomes of them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -29,19 +29,25 @@ class Layer:
 class Audit:
     """A record of every input row that was changed, left out or looks wrong.
 
-    `rows` has the ``source``, ``source_row`` and ``set`` of each input trace.
+    The arrays have an item for each input trace.
     """
 
-    rows: pd.DataFrame
+    source: NDArray[Any]
+    source_row: Indices
+    set: NDArray[Any]
     entries: list[tuple[Any, ...]] = field(default_factory=list)
 
-    def add(self, rows: ArrayLike, action: str, reason: Any) -> None:
+    def copy(self) -> "Audit":
+        """Return an audit that can be added to without changing this one."""
+        return replace(self, entries=list(self.entries))
+
+    def add(self, rows: ArrayLike, action: Any, reason: Any) -> None:
         """Record input traces by their position, with one reason for all or one for each."""
         rows = np.asarray(rows)
         if rows.size:
-            reasons = np.broadcast_to(np.asarray(reason, dtype=object), rows.shape)
-            chosen = self.rows.iloc[rows].itertuples(index=False)
-            self.entries += [(*row, action, why) for row, why in zip(chosen, reasons, strict=True)]
+            words = (np.broadcast_to(np.asarray(x, object), rows.shape) for x in (action, reason))
+            chosen = self.source[rows], self.source_row[rows], self.set[rows]
+            self.entries += zip(*chosen, *words, strict=True)
 
     def note(self, reason: str, source: str = "map", row: Any = None, action: str = "note") -> None:
         """Record something about a whole layer, or about a row of the boundary."""
@@ -49,12 +55,14 @@ class Audit:
 
     def name(self, rows: Indices) -> list[str]:
         """Return input traces as the user would look them up."""
-        chosen = self.rows.iloc[rows]
-        return [f"row {r} of {s}" for s, r in zip(chosen.source, chosen.source_row, strict=True)]
+        chosen = zip(self.source[rows], self.source_row[rows], strict=True)
+        return [f"row {row} of {source}" for source, row in chosen]
 
     def to_frame(self) -> pd.DataFrame:
         """Return the notes first, then the rows in the order of their sources."""
-        table = pd.DataFrame(self.entries, columns=[*self.rows.columns, "action", "reason"])
+        table = pd.DataFrame(
+            self.entries, columns=["source", "source_row", "set", "action", "reason"]
+        )
         table = table.drop_duplicates().astype({"source_row": "Int64"})
         order = np.lexsort((table.source_row.fillna(-1), table.source, table.source_row.notna()))
         return table.iloc[order].reset_index(drop=True)

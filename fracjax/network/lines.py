@@ -3,8 +3,10 @@
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from scipy.spatial import cKDTree
 
 from fracjax.network.layers import Geometries, Indices, Mask
+from fracjax.network.segments import Segments, as_spots, distances
 
 Points = NDArray[np.float64]
 
@@ -21,7 +23,9 @@ def simple_parts(geometry: Geometries) -> tuple[Geometries, Indices]:
 
 def end_vertices(owner: Indices) -> tuple[Mask, Mask]:
     """Mark the first and the last vertex of each line, given the line that owns each vertex."""
-    return np.diff(owner, prepend=-1) != 0, np.diff(owner, append=-1) != 0
+    changes = np.ones(owner.size + 1, bool)
+    changes[1:-1] = owner[1:] != owner[:-1]
+    return changes[:-1], changes[1:]
 
 
 def ends(lines: Geometries) -> tuple[Points, Points]:
@@ -29,13 +33,6 @@ def ends(lines: Geometries) -> tuple[Points, Points]:
     xy, owner = shapely.get_coordinates(lines, return_index=True)
     first, last = end_vertices(owner)
     return xy[first], xy[last]
-
-
-def segments(lines: Geometries) -> tuple[Points, Points, Indices]:
-    """Return the start, the end and the line of every straight segment that has a length."""
-    xy, owner = shapely.get_coordinates(lines, return_index=True)
-    real = (owner[:-1] == owner[1:]) & (xy[:-1] != xy[1:]).any(axis=1)
-    return xy[:-1][real], xy[1:][real], owner[:-1][real]
 
 
 def straight_lines(start: Points, end: Points) -> Geometries:
@@ -51,18 +48,15 @@ def rings(boundary: Geometries) -> Geometries:
 
 def gaps(points: Points, lines: Geometries, reach: float) -> Points:
     """Return, in rising order, the distance to the lines of each point within `reach` of them."""
-    spots, edges = shapely.points(points), straight_lines(*segments(lines)[:2])
-    edge, spot = shapely.STRtree(spots).query(edges, "dwithin", reach)
-    nearest = np.full(len(spots), np.inf)
-    np.minimum.at(nearest, spot, shapely.distance(spots[spot], edges[edge]))
+    nearest = distances(as_spots(points), Segments.of(lines), reach)
     return np.sort(nearest[np.isfinite(nearest)])
 
 
 def close_pairs(points: Points, distance: float) -> tuple[Indices, Indices]:
     """Return the pairs (later, earlier) of points within `distance` of each other."""
-    geometry = shapely.points(points)
-    later, earlier = shapely.STRtree(geometry).query(geometry, "dwithin", distance)
-    return later[later > earlier], earlier[later > earlier]
+    tree = cKDTree(points, balanced_tree=False, compact_nodes=False)
+    earlier, later = tree.query_pairs(distance, output_type="ndarray").T
+    return later, earlier
 
 
 def earliest(size: int, later: Indices, earlier: Indices) -> Indices:

@@ -1,8 +1,8 @@
 """A trace map, clipped to its boundary."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from numbers import Real
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import geopandas as gpd
@@ -12,10 +12,22 @@ import shapely
 from numpy.typing import NDArray
 
 from fracjax.display import Block, Printable, counted, number
-from fracjax.errors import InputError, unknown
+from fracjax.errors import InputError, check_length
+from fracjax.network import domains, intensity, sensitivity, sets
+from fracjax.network.flaws import find_flaws
+from fracjax.network.graph import ABUTTING, graph
+from fracjax.network.inputs import Inputs
+from fracjax.network.layers import Mask
+from fracjax.network.outcrop import Outcrop
+from fracjax.network.scanlines import measure
+from fracjax.network.sets import Ranges
+from fracjax.network.spacings import Spacings
 from fracjax.network.surface import Plane
+from fracjax.network.topology import Topology
 from fracjax.orientation import mean_azimuth
 from fracjax.sample import Sample
+
+SetName = str | int | None
 
 _CELLS = 30
 
@@ -24,52 +36,198 @@ _CELLS = 30
 class Network(Printable):
     """Fracture traces within a boundary. `fracjax.read_network` makes one.
 
-    Attributes
-    ----------
-    traces
-        A row for each visible piece: ``set``, ``source``, ``source_row`` (from 0), ``length``,
-        ``azimuth``, ``censored_ends`` and ``geometry``, with the input's own attributes.
-    boundary
-        The mapped area, as a shapely polygon or multipolygon.
-    audit
-        Each input row that was clipped, split, joined, dropped or looks wrong, with the reason,
-        and notes on whole layers.
-    tolerance
-        How near the boundary an end must be to count as censored.
-    crs, unit
-        The map's coordinate system and unit of length, where known.
-    plane
-        For a steep outcrop, the plane whose coordinates `traces` and `boundary` are in.
+    A set's name may be left out where there is one set. docs/networks.md lists the tables' columns.
     """
 
-    traces: gpd.GeoDataFrame
-    boundary: Any
-    audit: pd.DataFrame
-    tolerance: float
-    crs: Any
-    unit: str | None
-    plane: Plane | None
+    outcrop: Outcrop
+    inputs: Inputs
+
+    @cached_property
+    def traces(self) -> gpd.GeoDataFrame:
+        """A row for each visible piece, with the input's own attributes.
+
+        It starts with ``set``, ``source``, ``source_row`` (from 0), ``length``, ``azimuth`` and
+        ``censored_ends``.
+        """
+        return self.inputs.traces(self.outcrop)
+
+    @property
+    def boundary(self) -> Any:
+        """The mapped area, as a shapely polygon or multipolygon."""
+        return self.outcrop.window.polygon
+
+    @property
+    def tolerance(self) -> float:
+        """How near an end must be to the boundary, or to a trace, to lie on it."""
+        return self.outcrop.tolerance
+
+    @property
+    def crs(self) -> Any:
+        """The map's coordinate system, where it is known."""
+        return self.outcrop.crs
+
+    @property
+    def unit(self) -> str | None:
+        """The unit of length, where it is known."""
+        return self.outcrop.unit
+
+    @property
+    def plane(self) -> Plane | None:
+        """For a steep outcrop, the plane whose coordinates all the geometries are in."""
+        return self.outcrop.plane
 
     @property
     def sets(self) -> list[str]:
         """The names of the sets that have a trace inside the boundary."""
-        return list(self.traces["set"].unique())
+        return list(self.outcrop.names)
 
-    def lengths(self, set: str | int | None = None) -> Sample:
-        """Return a set's lengths. Its name may be left out when there is one set."""
-        rows = self.traces.loc[self._in_set(set), ["length", "censored_ends"]]
-        return Sample(rows["length"], censored_ends=rows["censored_ends"], unit=self.unit)
+    @cached_property
+    def audit(self) -> pd.DataFrame:
+        """Each input row that was clipped, split, joined, dropped or looks wrong, and why."""
+        audit, flaws = self.inputs.audit.copy(), self.flaws
+        missed = flaws["kind"].isin(["undershoot", "overshoot", "near boundary"])
+        rows = self.outcrop.rows[flaws["trace"]]
+        audit.add(rows, np.where(missed, "near miss", "suspect"), flaws["reason"])
+        return audit.to_frame()
 
-    def cells(self, set: str | int | None = None, size: float | None = None) -> NDArray[np.int64]:
+    @cached_property
+    def flaws(self) -> gpd.GeoDataFrame:
+        """A point wherever the map looks wrongly drawn, by more than the tolerance."""
+        return find_flaws(self.outcrop, self.topology.graph, self.inputs.audit)
+
+    @cached_property
+    def topology(self) -> Topology:
+        """The nodes and branches, their counts, the relations of the sets, and the clusters."""
+        outcrop = self.outcrop
+        return Topology(outcrop, graph(outcrop.segments, outcrop.on_boundary, outcrop.tolerance))
+
+    @property
+    def nodes(self) -> gpd.GeoDataFrame:
+        """A point for each node, whose ``kind`` is I, Y, X, V or B."""
+        return self.topology.nodes
+
+    @property
+    def branches(self) -> gpd.GeoDataFrame:
+        """A line for each stretch of trace between two nodes."""
+        return self.topology.branches
+
+    def sensitivity(self, tolerances: Iterable[float] | None = None) -> pd.DataFrame:
+        """Return the node counts at other tolerances: by default a tenth to 300 times this one."""
+        return sensitivity.node_counts(self.outcrop, tolerances)
+
+    def lengths(self, set: SetName = None, *, censor_abutting: bool = False) -> Sample:
+        """Return a set's lengths. An end on another trace is complete, unless `censor_abutting`."""
+        censored, notes = self.outcrop.on_boundary, []
+        if censor_abutting:
+            found = self.topology.graph
+            censored = censored | (found.nodes.kind[found.tip_node] == ABUTTING).reshape(-1, 2)
+            notes.append("Ends that abut another trace count as censored.")
+        rows = self.outcrop.in_set(set)
+        ends = censored[rows].sum(axis=1)
+        return Sample(
+            self.outcrop.length[rows], censored_ends=ends, unit=self.unit, notes=(*notes,)
+        )
+
+    def spacing(
+        self,
+        set: SetName = None,
+        step: float | None = None,
+        *,
+        azimuth: float | None = None,
+        scanlines: Any = None,
+    ) -> Sample:
+        """Return a set's spacings, for fits. It is the ``sample`` of `Network.scanlines`."""
+        return self.scanlines(set, step, azimuth=azimuth, scanlines=scanlines).sample
+
+    def scanlines(
+        self,
+        set: SetName = None,
+        step: float | None = None,
+        *,
+        azimuth: float | None = None,
+        scanlines: Any = None,
+    ) -> Spacings:
+        """Measure a set's spacings, with their mean, its interval and their arrangement.
+
+        Parameters
+        ----------
+        step, azimuth
+            The distance between parallel scanlines, and their direction. By default there are a
+            hundred, at right angles to the set.
+        scanlines
+            Your own lines instead: a path, a GeoDataFrame or shapely lines.
+        """
+        chosen, lines = self.outcrop.in_set(set), None
+        if scanlines is not None:
+            lines = self.inputs.overlay(self.outcrop, scanlines, "scanlines")[0].geometry
+        return measure(self.outcrop, chosen, step, azimuth, lines)
+
+    def orientations(self) -> pd.DataFrame:
+        """Return each set's mean azimuth, its standard error and their spread, by length."""
+        azimuth, length = self.outcrop.azimuth, self.outcrop.length
+        rows = {
+            name: {"traces": rows.size, **sets.axial_statistics(azimuth[rows], length[rows])}
+            for name, rows in self.outcrop.by_set().items()
+        }
+        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("set")
+
+    def with_sets(self, ranges: Ranges | int | None = None) -> "Network":
+        """Return the map with its traces put into new sets, by azimuth.
+
+        `ranges` is like ``{"NS": (160, 20), "EW": (70, 110)}``, or the number of sets to find. By
+        default that number comes from the data too.
+        """
+        outcrop, audit = self.outcrop, self.inputs.audit.copy()
+        if not isinstance(ranges, Mapping):
+            ranges = sets.find_ranges(outcrop.azimuth, outcrop.length, ranges)
+        outcrop = outcrop.with_sets(sets.assign(outcrop.azimuth, ranges), list(map(str, ranges)))
+        listed = (f"{name} from {a:.4g}° to {b:.4g}°" for name, (a, b) in ranges.items())
+        audit.note(f"The sets are by azimuth: {', '.join(listed)}.")
+        return Network(outcrop, self.inputs._replace(audit=audit))
+
+    def intensity(self) -> pd.DataFrame:
+        """Return each set's P10, P20, P21 and mean length, edge-corrected, with 95 % limits."""
+        return intensity.intensity_table(self.outcrop)
+
+    def intensity_map(
+        self, set: SetName = None, *, cell: float | None = None, radius: float | None = None
+    ) -> gpd.GeoDataFrame:
+        """Return P20, P21 and connectivity on a grid, for a set or by default for all traces.
+
+        A square `cell` has the values of the mapped part of a circle about its centre, whose
+        `radius` is by default one and a half cells.
+        """
+        chosen = self._chosen(set)
+        return intensity.intensity_map(self.outcrop, self.topology.graph, chosen, cell, radius)
+
+    def circles(self, radius: Any, centres: Any = None, *, set: SetName = None) -> gpd.GeoDataFrame:
+        """Return Mauldon's density, intensity and mean length in circles, for a set or all traces.
+
+        `centres` are rows of x and y, or a layer of points. By default they are those of a grid of
+        circles that touch, and lie within the boundary.
+        """
+        if centres is not None:
+            centres = self.inputs.points(self.outcrop, centres)
+        return intensity.circles(self.outcrop, self._chosen(set), radius, centres)
+
+    def domains(self, polygons: Any, name_column: str | None = None) -> domains.Domains:
+        """Analyse each polygon of a layer as its own window. Those of one name are one domain."""
+        layer, names = self.inputs.overlay(self.outcrop, polygons, "domains", name_column)
+        parts, notes = domains.divide(self.outcrop, layer, names)
+        networks = {name: replace(self, outcrop=x) for name, x in parts.items() if x is not None}
+        if not networks:
+            raise InputError(f"No trace lies in any polygon of {layer.source}. Check its CRS.")
+        return domains.Domains(networks, tuple(x for x in parts if x not in networks), notes)
+
+    def cells(self, set: SetName = None, size: float | None = None) -> NDArray[np.int64]:
         """Return, for each of a set's `lengths`, the square that holds the trace's midpoint.
 
         These are the ``groups`` of a bootstrap over spatial blocks. By default, a square's `size`
         makes its area a thirtieth of the outcrop's.
         """
         side = (self.boundary.area / _CELLS) ** 0.5 if size is None else size
-        if not (isinstance(side, Real) and 0 < float(side) < np.inf):
-            raise InputError(f"The size of a block must be a positive length, not {size!r}.")
-        lines = self.traces.geometry.to_numpy()[self._in_set(set)]
+        check_length(side, "The size of a block")
+        lines = self.outcrop.lines[self.outcrop.in_set(set)]
         middle = shapely.get_coordinates(
             shapely.line_interpolate_point(lines, 0.5, normalized=True)
         )
@@ -78,31 +236,28 @@ class Network(Printable):
 
     def summary(self) -> pd.DataFrame:
         """Return each set's counts, total length, and mean azimuth weighted by length."""
+        ends, length = self.outcrop.censored_ends, self.outcrop.length
         rows = {
             name: {
-                "traces": len(traces),
-                "one_end_censored": (traces["censored_ends"] == 1).sum(),
-                "both_censored": (traces["censored_ends"] == 2).sum(),
-                "total_length": traces["length"].sum(),
-                "mean_azimuth": mean_azimuth(traces["azimuth"], traces["length"]),
+                "traces": rows.size,
+                "one_end_censored": (ends[rows] == 1).sum(),
+                "both_censored": (ends[rows] == 2).sum(),
+                "total_length": length[rows].sum(),
+                "mean_azimuth": mean_azimuth(self.outcrop.azimuth[rows], length[rows]),
             }
-            for name, traces in self.traces.groupby("set", sort=False)
+            for name, rows in self.outcrop.by_set().items()
         }
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("set")
 
     def in_map_coordinates(self) -> tuple[gpd.GeoDataFrame, gpd.GeoDataFrame]:
         """Return the traces and the boundary where a GIS expects them: in 3D on a steep outcrop."""
-        traces, boundary = self.traces.copy(), gpd.GeoDataFrame(geometry=[self.boundary])
-        for frame in (traces, boundary):
-            shapes = frame.geometry.to_numpy()
-            lifted = shapes if self.plane is None else self.plane.lift(shapes)
-            frame["geometry"] = gpd.GeoSeries(lifted, index=frame.index, crs=self.crs)
-        return traces, boundary
+        boundary = gpd.GeoDataFrame(geometry=[self.boundary])
+        return self.outcrop.lifted(self.traces), self.outcrop.lifted(boundary)
 
     def blocks(self) -> Iterator[Block]:
         area = number(self.boundary.area, self.unit and f"{self.unit}²")
         yield (
-            f"{counted(len(self.traces), 'trace')} in an area of {area}. Ends within "
+            f"{counted(len(self.outcrop.lines), 'trace')} in an area of {area}. Ends within "
             f"{self.tolerance:.2g} {self.unit or 'map units'} of the boundary are censored."
         )
         yield self.summary()
@@ -113,11 +268,5 @@ class Network(Printable):
         listed = ", ".join(f"{count:,} {action}" for action, count in actions.items())
         yield f"Audit of input rows: {listed or 'all are used as they are'}."
 
-    def _in_set(self, set: str | int | None) -> pd.Series:
-        names = self.sets
-        if set is None and len(names) > 1:
-            raise InputError(f"This map has several sets. Name one of them: {', '.join(names)}.")
-        name = names[0] if set is None else str(set)
-        if name not in names:
-            raise unknown("set", set, names)
-        return self.traces["set"] == name
+    def _chosen(self, set: SetName) -> Mask:
+        return np.ones(self.outcrop.rows.size, bool) if set is None else self.outcrop.in_set(set)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,18 @@ def to_common_crs(layers: Sequence[Layer], audit: Audit) -> tuple[list[Layer], C
         _check_degrees(layer)
     true = (layer.crs for layer in layers if keeps_lengths(layer.crs, _centre(layer)))
     target = next(true, None) or _utm(layers[0])
-    return [_project(layer, target, audit) for layer in layers], target
+    for layer in layers:
+        if layer.crs != target:
+            audit.note(f"Reprojected from {layer.crs.name} to {target.name}.", layer.source)
+    return [_project(layer, target) for layer in layers], target
+
+
+def onto_map(layer: Layer, crs: CRS | None) -> Layer:
+    """Return a further layer in a map's CRS. Where the map has none, it is taken as it is."""
+    if crs is None or shapely.is_missing(layer.geometry).all():
+        return layer
+    _check_degrees(layer)
+    return _project(layer, crs)
 
 
 def unit_name(crs: CRS | None) -> str | None:
@@ -41,8 +53,13 @@ def unit_name(crs: CRS | None) -> str | None:
 
 def transform(points: Points, source: CRS, target: CRS) -> Points:
     """Return x and y in another CRS, and any z as it was."""
-    moved = Transformer.from_crs(source, target, always_xy=True).transform(*points.T[:2])
+    moved = _transformer(source, target).transform(*points.T[:2])
     return np.column_stack([*moved, points[:, 2:]])
+
+
+@lru_cache(maxsize=16)
+def _transformer(source: CRS, target: CRS) -> Transformer:
+    return Transformer.from_crs(source, target, always_xy=True)
 
 
 def within_degrees(bounds: Points) -> bool:
@@ -90,7 +107,7 @@ def _utm(layer: Layer) -> CRS:
     return CRS.from_dict({"proj": "tmerc", "lon_0": lon, "lat_0": lat, **axes})
 
 
-def _project(layer: Layer, target: CRS, audit: Audit) -> Layer:
+def _project(layer: Layer, target: CRS) -> Layer:
     if layer.crs == target:
         return layer
     if not (layer.crs.geodetic_crs and target.geodetic_crs):
@@ -98,7 +115,6 @@ def _project(layer: Layer, target: CRS, audit: Audit) -> Layer:
             f"{layer.source} is in {layer.crs.name}, which cannot be converted to {target.name}. "
             "If the layers share their coordinates, give crs='planar' (--crs planar)."
         )
-    audit.note(f"Reprojected from {layer.crs.name} to {target.name}.", layer.source)
     moved = shapely.transform(
         layer.geometry, lambda points: transform(points, layer.crs, target), include_z=None
     )

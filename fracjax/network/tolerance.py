@@ -6,8 +6,9 @@ import numpy as np
 import shapely
 
 from fracjax.network.layers import Audit, Geometries, Layer
-from fracjax.network.lines import Points, ends, gaps, rings, segments
+from fracjax.network.lines import Points, ends, gaps, rings
 from fracjax.network.projection import transform
+from fracjax.network.segments import Segments, as_xy
 
 _SHARE = 1e-4
 _LARGEST_SHARE = 0.03
@@ -73,7 +74,7 @@ def _rounding(layer: Layer, crs: Any) -> float:
 
 def _bending(sources: list[Layer], crs: Any) -> float:
     """Return twice the most that a straight edge of the boundary bows in another layer's CRS."""
-    edges = segments(rings(sources[-1].geometry))[:2]
+    edges = map(as_xy, Segments.of(rings(sources[-1].geometry))[:2])
     start, end = (_into(points, sources[-1].crs, crs) for points in edges)
     bow = 0.0
     for other in {layer.crs for layer in sources} - {None, crs}:

@@ -1,7 +1,6 @@
 """From the rows of a trace layer to single lines, each counted once."""
 
 import numpy as np
-import pandas as pd
 import shapely
 
 from fracjax.network.layers import Audit, Geometries, Indices, Mask
@@ -39,7 +38,7 @@ def clean(
     lines, rows = lines[~loop], rows[~loop]
 
     later, earlier = _coincident(lines, tolerance)
-    sets = pd.factorize(audit.rows["set"])[0][rows]
+    sets = audit.set[rows]
     same = sets[later] == sets[earlier]
     original = earliest(len(lines), later[same], earlier[same])
     repeat = original != np.arange(len(lines))
@@ -50,9 +49,7 @@ def clean(
         f"the same trace as {name}, in another set" for name in audit.name(rows[earlier[~same]])
     ]
     audit.add(rows[later[~same]], "suspect", twins)
-    lines, rows = lines[~repeat], rows[~repeat]
-    audit.add(rows[~shapely.is_simple(lines)], "suspect", "crosses or retraces itself")
-    return lines, rows
+    return lines[~repeat], rows[~repeat]
 
 
 def join(lines: Geometries, group: Indices, tolerance: float) -> tuple[Geometries, Indices]:

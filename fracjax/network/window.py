@@ -1,5 +1,6 @@
 """The mapped area, from whatever the user drew as its boundary."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -20,15 +21,16 @@ def window(layer: Layer, tolerance: float, audit: Audit) -> Any:
     for row in rows[dimension == 0]:
         audit.note("a point encloses no area", layer.source, row, "dropped")
     polygons = parts[dimension == 2]
-    for row, reason in zip(rows[dimension == 2], shapely.is_valid_reason(polygons), strict=True):
-        if reason != "Valid Geometry":
-            audit.note(f"the polygon is invalid: {reason}", layer.source, row, "repaired")
-    areas = _valid(polygons)
+    reasons = shapely.is_valid_reason(polygons)
+    invalid = reasons != "Valid Geometry"
+    for row, reason in zip(rows[dimension == 2][invalid], reasons[invalid], strict=True):
+        audit.note(f"the polygon is invalid: {reason}", layer.source, row, "repaired")
+    areas = np.append(polygons[~invalid], _valid(polygons[invalid]))
     if (dimension == 1).any():
         enclosed = _enclosed(parts[dimension == 1], layer.source, tolerance, audit)
         areas = _with_holes(areas, enclosed, layer.source, audit)
 
-    union = shapely.union_all(areas)
+    union = shapely.union_all(areas) if len(areas) != 1 else copy(areas[0])
     if not union.area:
         raise InputError(f"The boundary, {layer.source}, encloses no area. Draw it as a polygon.")
     if shapely.area(areas).sum() > union.area * (1 + 1e-9):

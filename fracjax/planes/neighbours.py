@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from fracjax.engine.padding import Indices
-from fracjax.errors import InputError
+from fracjax.errors import InputError, check_length
 from fracjax.planes.patches import Chunk, Patches, Tile
 
 MAX_NEIGHBOURS = 10_000
@@ -26,8 +26,8 @@ class Neighbourhoods:
             raise InputError(
                 f"neighbours must be a whole number from 3 to {MAX_NEIGHBOURS:,}, not {count!r}."
             )
-        if radius is not None and not (isinstance(radius, Real) and 0 < float(radius) < np.inf):
-            raise InputError(f"radius must be a positive length, not {radius!r}.")
+        if radius is not None:
+            check_length(radius, "radius")
         self.count = _USUAL if count is None and radius is None else count
         self.radius = radius
         finite = np.isfinite(xyz).all(axis=1)

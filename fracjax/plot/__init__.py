@@ -1,21 +1,6 @@
 """Figures. Each function draws on the caller's axes, or on new ones, and returns them."""
 
-from fracjax.plot.maps import trace_map
-from fracjax.plot.models import log_survival, methods, pit
-from fracjax.plot.overview import summary
-from fracjax.plot.patches import patch, plane_quality
-from fracjax.plot.samples import kaplan_meier, survival_diagram
-from fracjax.plot.stereonets import stereonet
+import lazy_loader
 
-__all__ = [
-    "kaplan_meier",
-    "log_survival",
-    "methods",
-    "patch",
-    "pit",
-    "plane_quality",
-    "stereonet",
-    "summary",
-    "survival_diagram",
-    "trace_map",
-]
+# Maps need no JAX, and models need no shapely.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,52 +1,145 @@
-"""The trace map."""
+"""Maps of traces, nodes, intensity and scanlines."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import shapely
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from shapely.plotting import patch_from_polygon
 
+from fracjax.errors import InputError, unknown
+from fracjax.network.graph import KINDS
+from fracjax.network.network import Network
+from fracjax.network.segments import as_xy
+from fracjax.network.spacings import Spacings
 from fracjax.plot import style
 
-if TYPE_CHECKING:
-    from fracjax.network.network import Network
+_GROUND = "#F3F0E8"
+_MOST_SETS_NAMED = 8
+_MOST_MARKED = 200_000
+_BRANCH_LOOKS = {
+    "C-C": (style.BLUE, "both ends connected"),
+    "C-I": ("#56B4E9", "one end free"),
+    "I-I": ("#999999", "both ends free"),
+}
+_MEASURES = {
+    "p21": ("P21", "{0}/{0}²"),
+    "p20": ("P20", "1/{0}²"),
+    "connections_per_branch": ("Connections per branch", ""),
+    "connections_per_line": ("Connections per line", ""),
+}
 
-_SET_COLOURS = ("#555555", style.BLUE, style.GREEN, style.PURPLE, "#56B4E9")
 
-
-def trace_map(network: "Network", *, ax: Axes | None = None) -> Axes:
+def trace_map(network: Network, *, ax: Axes | None = None) -> Axes:
     """Draw the traces by set and the boundary, and mark censored traces and their cut ends."""
-    import shapely  # The other figures work without it.
-    from shapely.plotting import patch_from_polygon
-
-    ax = style.axes(ax)
-    traces = network.traces
-    lines, censored = traces.geometry.to_numpy(), traces["censored_ends"].to_numpy() > 0
-
-    def draw(lines: Any, **look: Any) -> Any:
-        xy, owner = shapely.get_coordinates(lines, return_index=True)
-        return ax.plot(*np.insert(xy, np.flatnonzero(np.diff(owner)) + 1, np.nan, axis=0).T, **look)
-
-    ax.add_artist(patch_from_polygon(network.boundary, facecolor="#F3F0E8", linewidth=0))
-    outline = network.boundary.boundary
-    shapely.prepare(outline)
-    handles = draw(shapely.get_parts(outline), color="black", linewidth=0.9, label="boundary")
-    for i, name in enumerate(network.sets):
-        complete = lines[(traces["set"] == name).to_numpy() & ~censored]
-        colour = _SET_COLOURS[i % len(_SET_COLOURS)]
-        handles += draw(complete, color=colour, linewidth=0.5, label=f"{name}, complete")
+    ax, handles = _outcrop(network, ax)
+    outcrop = network.outcrop
+    censored = outcrop.censored_ends > 0
+    for i, (name, rows) in enumerate(outcrop.by_set().items()):
+        look = {"color": style.set_colour(i), "linewidth": 0.5, "label": f"{name}, complete"}
+        drawn = _lines(ax, outcrop.lines[rows[~censored[rows]]], **look)
+        handles += drawn * (i < _MOST_SETS_NAMED)
     label = f"censored ({censored.sum():,})"
-    handles += draw(lines[censored], color=style.VERMILION, linewidth=0.8, label=label)
-    tips = np.concatenate([shapely.get_point(lines[censored], end) for end in (0, -1)])
-    cut = shapely.get_coordinates(tips[shapely.dwithin(outline, tips, network.tolerance)])
-    handles += ax.plot(*cut.T, "o", color=style.VERMILION, markersize=2, label="censored end")
-
-    names = ("Along strike", "Up dip") if network.plane else ("x", "y")
-    ax.set(
-        xlabel=style.with_unit(names[0], network.unit),
-        ylabel=style.with_unit(names[1], network.unit),
+    handles += _lines(
+        ax, outcrop.lines[censored], color=style.VERMILION, linewidth=0.8, label=label
     )
+    cut = as_xy(outcrop.segments.tips()[0][outcrop.on_boundary.ravel()])
+    handles += ax.plot(*cut.T, "o", color=style.VERMILION, markersize=2, label="censored end")
+    return _with_legend(ax, handles)
+
+
+def node_map(network: Network, *, ax: Axes | None = None) -> Axes:
+    """Draw the branches by how they connect, the nodes by kind, and a ring about each flaw."""
+    ax, _ = _outcrop(network, ax)
+    kinds, lines = network.branches["kind"].to_numpy(), network.branches.geometry.to_numpy()
+    cut = ~np.isin(kinds, list(_BRANCH_LOOKS))
+    handles = []
+    for kind, (colour, words) in _BRANCH_LOOKS.items():
+        handles += _lines(ax, lines[kinds == kind], color=colour, linewidth=0.6, label=words)
+    handles += _lines(ax, lines[cut], color="#BBAA88", linewidth=0.6, label="cut by the boundary")
+    nodes = network.topology.graph.nodes
+    size = float(np.clip(120 / np.sqrt(nodes.kind.size), 1, 5))
+    for code, kind in enumerate(KINDS):
+        if (places := nodes.place[nodes.kind == code]).size:
+            look: Any = {
+                "label": f"{kind} ({places.size:,})",
+                "markersize": size,
+                "markeredgewidth": 0,
+            }
+            shown = as_xy(places if nodes.kind.size <= _MOST_MARKED else places[:0])
+            handles += ax.plot(*shown.T, linestyle="none", **style.NODE_LOOKS[kind], **look)
+    flaws = shapely.get_coordinates(network.flaws.geometry.to_numpy())
+    if len(flaws):
+        look = {"color": "red", "fillstyle": "none", "label": f"flaw ({len(flaws):,})"}
+        handles += ax.plot(*flaws.T, "o", markersize=7, markeredgewidth=0.7, **look)
+    return _with_legend(ax, handles, ncols=4)
+
+
+def intensity_map(
+    network: Network, column: str = "p21", *, grid: Any = None, ax: Axes | None = None
+) -> Axes:
+    """Draw a column of a `grid` from `Network.intensity_map`, by default that of all the traces."""
+    ax, _ = _outcrop(network, ax)
+    if column not in _MEASURES:
+        raise unknown("measure", column, _MEASURES)
+    grid = network.intensity_map() if grid is None else grid
+    corners = shapely.get_coordinates(grid.geometry.to_numpy()).reshape(-1, 5, 2)
+    values = np.ma.masked_invalid(grid[column].to_numpy(float))
+    cells = PolyCollection(list(corners), array=values, cmap="viridis", edgecolors="face")
+    cells.set_clim(0, 2 if column == "connections_per_branch" else None)
+    ax.add_collection(cells, autolim=False)
+    cells.set(clip_path=ax.patches[-1], linewidth=0.3)
+    name, unit = _MEASURES[column]
+    label = style.with_unit(name, network.unit and unit.format(network.unit))
+    ax.figure.colorbar(cells, ax=ax, label=label, shrink=0.7, fraction=0.06, pad=0.03)
+    return ax
+
+
+def scanline_map(
+    network: Network,
+    set: str | int | None = None,
+    *,
+    spacings: Spacings | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a set, and its complete and censored `spacings` from `Network.scanlines`."""
+    ax, handles = _outcrop(network, ax)
+    pieces = (network.scanlines(set) if spacings is None else spacings).pieces
+    lines, censored = pieces.geometry.to_numpy(), pieces["censored_ends"].to_numpy() > 0
+    # Every other strip is lighter, which shows what the intervals rest on.
+    for odd, colour, words in ((0, style.BLUE, "complete"), (1, "#56B4E9", "complete, next strip")):
+        shown = lines[~censored & (pieces["strip"].to_numpy() % 2 == odd)]
+        handles += _lines(ax, shown, color=colour, linewidth=0.6, label=words)
+    handles += _lines(ax, lines[censored], color=style.VERMILION, linewidth=0.6, label="censored")
+    traces = network.outcrop.lines[network.outcrop.in_set(set)]
+    label = "traces" if set is None else f"set {set}"
+    handles += _lines(ax, traces, color=style.INK, linewidth=0.6, label=label)
+    return _with_legend(ax, handles)
+
+
+def _outcrop(network: Network, ax: Axes | None) -> tuple[Axes, list[Any]]:
+    """Return axes that show the mapped area, and the boundary's entry for a legend."""
+    if not isinstance(network, Network):
+        raise InputError(f"A map shows a Network, not {type(network).__name__}. Use read_network.")
+    ax = style.axes(ax)
+    ax.add_artist(patch_from_polygon(network.boundary, facecolor=_GROUND, linewidth=0))
+    outline = shapely.get_parts(network.boundary.boundary)
+    handles = _lines(ax, outline, color="black", linewidth=0.9, label="boundary")
+    x, y = ("Along strike", "Up dip") if network.plane else ("x", "y")
+    ax.set(xlabel=style.with_unit(x, network.unit), ylabel=style.with_unit(y, network.unit))
     ax.set_aspect("equal", adjustable="datalim")
     ax.ticklabel_format(style="plain", useOffset=False)
     ax.locator_params(nbins=6)
-    style.legend(ax, handles, "lower center", bbox_to_anchor=(0.5, 1), ncols=5, frameon=False)
+    return ax, handles
+
+
+def _lines(ax: Axes, lines: Any, **look: Any) -> list[Any]:
+    xy, owner = shapely.get_coordinates(lines, return_index=True)
+    return ax.plot(*np.insert(xy, np.flatnonzero(np.diff(owner)) + 1, np.nan, axis=0).T, **look)
+
+
+def _with_legend(ax: Axes, handles: list[Any], ncols: int = 5) -> Axes:
+    options = {"bbox_to_anchor": (0.5, 1), "ncols": ncols, "frameon": False, "markerscale": 1.5}
+    style.legend(ax, handles, "lower center", **options)
     return ax

@@ -9,11 +9,17 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from fracjax.distributions import DEFAULT_MODELS
-
 # Okabe and Ito's colours, which stay distinct to colour-blind readers.
 BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 COLOURS = (BLUE, VERMILION, GREEN, PURPLE, "#56B4E9", "#999999", "#E69F00")
+_SET_COLOURS = (BLUE, GREEN, PURPLE, "#E69F00", "#56B4E9", "#555555")
+NODE_LOOKS: dict[str, Any] = {
+    "I": {"marker": "o", "color": GREEN},
+    "Y": {"marker": "^", "color": VERMILION},
+    "X": {"marker": "s", "color": "black"},
+    "V": {"marker": "v", "color": PURPLE},
+    "B": {"marker": "D", "color": "#E69F00"},
+}
 INK, BAND = "#222222", "#DDDDDD"
 _DASHES = ("-", "--", "-.", ":")
 _MOST_DRAWN = 2000
@@ -33,6 +39,8 @@ def axes(ax: Axes | None) -> Axes:
 
 def line_styles(names: Sequence[str]) -> list[dict[str, Any]]:
     """Return a look for each model, best first. A default model keeps its own in every figure."""
+    from fracjax.distributions import DEFAULT_MODELS
+
     spare = (i for i in count() if i >= len(DEFAULT_MODELS) or DEFAULT_MODELS[i] not in names)
     places = [
         DEFAULT_MODELS.index(name) if name in DEFAULT_MODELS else next(spare) for name in names
@@ -46,6 +54,11 @@ def line_styles(names: Sequence[str]) -> list[dict[str, Any]]:
         }
         for rank, place in enumerate(places)
     ]
+
+
+def set_colour(place: int) -> str:
+    """Return the colour of a map's first, second or later set."""
+    return _SET_COLOURS[place % len(_SET_COLOURS)]
 
 
 def with_unit(label: str, unit: str | None) -> str:

@@ -1,14 +1,13 @@
 """The figures of a length analysis, as PNG files."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 
 from fracjax import plot
-from fracjax.report.pages import page, save
+from fracjax.report.pages import file_stems, map_page, page, save
 
 if TYPE_CHECKING:
     from fracjax.report.lengths import LengthAnalysis
@@ -22,10 +21,10 @@ def write(analysis: "LengthAnalysis", folder: Path) -> None:
 
 def _figures(analysis: "LengthAnalysis") -> Iterator[tuple[str, Figure]]:
     if analysis.network is not None:
-        figure = page((9, 8), "", left=0.125, right=0.97, top=0.91, bottom=0.07)
+        figure = map_page()
         plot.trace_map(analysis.network, ax=figure.add_subplot())
         yield "map", figure
-    for name, stem in _file_stems(analysis.rankings).items():
+    for name, stem in file_stems(analysis.rankings).items():
         ranking = analysis.rankings[name]
         banded = analysis.choice(name) or ranking
         panels = {
@@ -44,14 +43,3 @@ def _figures(analysis: "LengthAnalysis") -> Iterator[tuple[str, Figure]]:
             yield f"{stem}_{kind}", figure
         figure = page((10, 7), f"{name}: best model", left=0.08, right=0.98, top=0.92, bottom=0.08)
         yield f"{stem}_summary", plot.summary(banded, figure=figure)
-
-
-def _file_stems(names: Iterable[str]) -> dict[str, str]:
-    """Return a file name for each set that is safe, and distinct even where case is ignored."""
-    stems: dict[str, str] = {}
-    for name in names:
-        stem = re.sub(r"\W+", "_", name).strip("_")[:40] or "set"
-        while stem.casefold() in map(str.casefold, stems.values()):
-            stem += f"_{len(stems) + 1}"
-        stems[name] = stem
-    return stems

@@ -44,6 +44,8 @@ class SetUncertainty:
         try:
             count = replicates or int(share * REPLICATES)
             choice = bootstrap(ranking, count, seed=seed, groups=groups)
+            if ranking.sample.strips is not None:  # The tests need independent rows.
+                return cls(choice, None, None)
             count = replicates or int(share * TEST_REPLICATES)
             return cls(choice, goodness_of_fit(ranking, count, seed=seed), None)
         except InputError as error:

@@ -49,18 +49,22 @@ class LengthAnalysis(Printable):
     def blocks(self) -> Iterator[Block]:
         if self.network is not None:
             yield from self.network.blocks()
-        for name, sample in self.samples.items():
+        for name in self.samples:
             yield f"\n== Set {name} =="
-            if name in self.failures:
-                yield from sample.blocks()
-                yield f"No model could be fitted. {self.failures[name]}"
-            elif found := self.uncertainty.get(name):
-                yield from self.rankings[name].blocks(found.columns(), list(found.details()))
-                yield from filter(None, [found.note])
-            else:
-                yield from self.rankings[name].blocks()
+            yield from self.set_blocks(name)
         if self.between_sets:
             yield from self.between_sets.blocks()
+
+    def set_blocks(self, name: str) -> Iterator[Block]:
+        """Return one set's part of the summary, which starts with its sample."""
+        if name in self.failures:
+            yield from self.samples[name].blocks()
+            yield f"No model could be fitted. {self.failures[name]}"
+        elif found := self.uncertainty.get(name):
+            yield from self.rankings[name].blocks(found.columns(), list(found.details()))
+            yield from filter(None, [found.note])
+        else:
+            yield from self.rankings[name].blocks()
 
     def choice(self, name: str) -> ModelChoice | None:
         """Return a set's replicates, if it has any."""
@@ -71,11 +75,15 @@ class LengthAnalysis(Printable):
     ) -> None:
         """Write the tables, figures and flagged traces. Files among `inputs` are never replaced."""
         with staged(folder, inputs) as scratch:
-            length_tables.write(self, scratch)
-            if figures:
-                from fracjax.report import length_figures  # Matplotlib is slow to import.
+            self.write(scratch, figures=figures)
 
-                length_figures.write(self, scratch)
+    def write(self, scratch: Path, *, figures: bool) -> None:
+        """Write the files of `save` straight into a folder."""
+        length_tables.write(self, scratch)
+        if figures:
+            from fracjax.report import length_figures  # Matplotlib is slow to import.
+
+            length_figures.write(self, scratch)
 
 
 def analyse_lengths(
@@ -86,6 +94,7 @@ def analyse_lengths(
     replicates: int | None = None,
     seed: int = 0,
     block_size: float | None = None,
+    censor_abutting: bool = False,
     **options: Any,
 ) -> LengthAnalysis:
     """Rank the models for every set, as ``fracjax lengths`` does. `options` go to `compare`.
@@ -99,6 +108,8 @@ def analyse_lengths(
         20,000 traces. Zero leaves both out.
     block_size
         For a map: resample squares of this size, and not single traces.
+    censor_abutting
+        For a map: censor the ends that abut another trace.
     """
     check_seed(seed)
     if replicates:
@@ -111,7 +122,9 @@ def analyse_lengths(
             {"all": data} if isinstance(data, Sample) else {str(k): v for k, v in data.items()}
         )
     else:
-        samples = {name: data.lengths(name) for name in data.sets}
+        samples = {name: data.lengths(name, censor_abutting=censor_abutting) for name in data.sets}
+    if censor_abutting and network is None:
+        raise InputError("Only a map shows which ends abut. Leave out censor_abutting.")
     groups: dict[str, Any] = dict.fromkeys(samples)
     if block_size is not None:
         if network is None:

@@ -111,7 +111,7 @@ def test_geojson_that_names_no_crs(tmp_path):
         ("gone.shp", None, "no file"),
         ("notes.gpkg", "hello", "cannot be read as a GIS layer"),
         ("half.geojson", '{"type": "FeatureCollection", "features": [{"ty', "cannot be read"),
-        ("table.csv", "length,censored\n1,0\n", "table with no geometry"),
+        ("table.csv", "length,censored\n1,0\n", "names the columns length, censored"),
     ],
 )
 def test_unreadable_files_are_named(name, content, message, tmp_path):

@@ -4,7 +4,7 @@ import shapely
 from numpy.testing import assert_allclose
 
 import fracjax as fj
-from fracjax.network.clipping import clip
+from fracjax.network.clipping import Window, clip
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -17,7 +17,7 @@ def test_random_maps_agree_with_a_polygon_overlay(seed):
     steps = np.stack([rng.uniform(0.1, 2, (300, 6)), rng.normal(size=(300, 6))], axis=-1)
     traces = shapely.linestrings(rng.uniform(-5, 20, (300, 1, 2)) + steps.cumsum(axis=1))
 
-    pieces = clip(traces, window, 1e-9)
+    pieces = clip(traces, Window.of(window), 1e-9)
     parts, owner = shapely.get_parts(shapely.intersection(traces, window), return_index=True)
     parts, owner = parts[~shapely.is_empty(parts)], owner[~shapely.is_empty(parts)]
     ends = sum(shapely.dwithin(shapely.get_point(parts, i), window.boundary, 1e-9) for i in (0, -1))

@@ -64,7 +64,7 @@ def notes(network):
             [[(1, 2), (5, 2), (5, 4), (3, 4), (3, -1)]],
             W,
             [(12, 1)],
-            [(0, "suspect"), (0, "clipped")],
+            [(0, "clipped"), (0, "suspect")],
         ),
         (
             [INNER, INNER, INNER[::-1], [(1, 1), (2, 1 + 1e-9), (3, 1)]],
@@ -218,7 +218,8 @@ def test_sets_by_source_and_by_column():
 def test_a_trace_in_two_sets_stays_in_both_and_is_listed():
     network = fj.read_network({"a": frame(INNER), "b": frame(INNER)}, W)
     assert network.sets == ["a", "b"]
-    assert listed(network) == [(0, "suspect")]
+    assert set(listed(network)) == {(0, "suspect")}
+    assert "the same trace as row 0 of traces (a), in another set" in network.audit.reason.tolist()
 
 
 def test_the_users_tolerance_is_used():

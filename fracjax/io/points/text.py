@@ -33,7 +33,7 @@ def read(path: Path, columns: Sequence[Any] | None, decimal: str | None) -> Clou
     def is_key(name: str) -> bool:
         return plain(name) in keys and not name.isdigit()
 
-    table = _without_count(read_table(path, is_key, f"column {keys[0]}", decimal, headless=True))
+    table = _without_count(read_table(path, is_key, f"column {keys[0]}", decimal, headless=3))
     names = (
         _coordinates(table)
         if columns is None

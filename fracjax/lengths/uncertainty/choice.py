@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from fracjax import jackknife
 from fracjax.display import Block, Printable, counted, with_limits
 from fracjax.distributions.family import Family, Floats
 from fracjax.errors import FitError, unknown
@@ -58,7 +59,13 @@ class ModelChoice(Printable, Saveable):
 
     def quantile_interval(self, p: float, level: float = 0.95) -> tuple[float, float]:
         """Return percentile limits of `quantile`. Each replicate weighs the models anew."""
-        low, high = limits.percentile(self._averaged(p)[1:, None], level)[:, 0].tolist()
+        values = self._averaged(p)
+        ends = limits.percentile(values[1:, None], level)[:, 0]
+        if (strips := self.best.strips) is not None and (ends > 0).all():
+            # So few groups scatter too little: widen the limits as Student's t would.
+            wider = jackknife.critical(level, strips) / jackknife.critical(level, None)
+            ends = values[0] * (ends / values[0]) ** (wider * (strips / (strips - 1)) ** 0.5)
+        low, high = ends.tolist()
         return low, high
 
     @cached_property

@@ -21,7 +21,7 @@ from fracjax.lengths.uncertainty.bootstrapping import fits_of
 from fracjax.lengths.uncertainty.replicate_distances import replicate_distances
 from fracjax.lengths.uncertainty.replication import Run, replicate
 from fracjax.lengths.uncertainty.saveable import Saveable
-from fracjax.lengths.uncertainty.schemes import Scheme
+from fracjax.lengths.uncertainty.schemes import Scheme, dependent_rows
 from fracjax.progress import progress_bar
 
 TEST_REPLICATES = 999
@@ -128,6 +128,8 @@ def goodness_of_fit(
             f"The tests take up to {MAX_TESTED:,} traces, not {fit.sample.count:,.10g}. So many "
             "reject any simple law: compare the distances themselves."
         )
+    if fit.sample.strips is not None:
+        raise dependent_rows("A test of fit")
     scheme, run = Scheme.of(fit.sample, seed, parametric=True), Run.of(n, memory_mb, len(fits))
     estimate = kaplan_meier(fit.sample, fit.method)
     with progress_bar("Tests of fit", 2 * run.n * len(fits), wanted=progress) as advance:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fracjax import jackknife
 from fracjax.distributions.domains import Domain
 from fracjax.distributions.family import Floats
 from fracjax.errors import FitError, check_level
@@ -17,11 +18,13 @@ class Estimates(NamedTuple):
 
     They are not `steady` where the quantity turns infinite near the estimate. The errors then grow
     so fast that studentised limits cover as little as 80 % of the time, and percentiles serve.
+    With `strips`, the sample's own error is the jackknife's, and Student's t gives the limits.
     """
 
     value: Floats
     stderr: Floats
     steady: bool = True
+    strips: int | None = None
 
 
 def tail_share(level: float) -> float:
@@ -35,6 +38,10 @@ def studentised(estimates: Estimates, level: float, domain: Domain) -> Floats:
     """Return the limits from the replicates' t, on the scale that maps a domain to the line."""
     value = domain.unconstrain(estimates.value)
     stderr = estimates.stderr / domain.slope(estimates.value)
+    if estimates.strips is not None:
+        reach = np.nan_to_num(jackknife.critical(level, estimates.strips) * stderr[0], nan=np.inf)
+        limits = np.where(np.isinf(value[0]), value[0], value[0] + np.outer([-1, 1], reach))
+        return np.asarray(domain.constrain(limits, np))
     t = np.where(value[1:] == value[0], 0.0, (value[1:] - value[0]) / stderr[1:])
     # An infinite replicate has no standard error, and pushes the limit on its side outwards.
     t = np.where(np.isinf(value[1:]), -value[1:], t)

@@ -14,6 +14,7 @@ from fracjax.lengths.result import Fit
 from fracjax.lengths.uncertainty import thresholds
 from fracjax.lengths.uncertainty.limits import tail_share
 from fracjax.lengths.uncertainty.quantities import Function, Quantity
+from fracjax.lengths.uncertainty.schemes import dependent_rows
 
 _STRIDE = 3.0  # Standard errors. The search moves in boxes of this half-width.
 _FARTHEST = 50.0  # A region that reaches this far is taken to have no end.
@@ -43,6 +44,8 @@ def profile_interval(
     """
     if not isinstance(fit, Fit):
         raise InputError(f"A profile is of one Fit, not a {type(fit).__name__}. Give the fit.")
+    if fit.sample.strips is not None:
+        raise dependent_rows("A profile")
     wanted, tail = Quantity.of(fit, quantity, p, among), tail_share(level)
     if (known := thresholds.held_interval(fit, wanted, level)) is not None:
         return known

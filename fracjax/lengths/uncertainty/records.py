@@ -20,11 +20,11 @@ from fracjax.lengths.uncertainty.sets import SetComparison
 from fracjax.lengths.uncertainty.study import Study
 from fracjax.sample import Sample
 
-FORMAT = storage.Format("fracjax replicates", 1)
+FORMAT = storage.Format("fracjax replicates", 2)
 
 _COLLECTIONS: dict[str, Any] = {"model_choice": ModelChoice, "study": Study, "sets": SetComparison}
 _ARRAYS = ("status", "loglik", "theta", "covariance")
-_COLUMNS = ("length", "censored", "censored_ends", "weights", "unit", "notes")
+_COLUMNS = ("length", "censored", "censored_ends", "weights", "strips", "unit", "notes")
 
 
 def save(result: object, path: str | os.PathLike[str]) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from fracjax import jackknife
 from fracjax.display import Block, Printable, counted
 from fracjax.distributions.family import Floats
 from fracjax.engine.resampling.chunks import Chunks
@@ -123,7 +124,9 @@ class Bootstrap(Printable, Saveable):
         """
         names = [quantities] if isinstance(quantities, str) else quantities
         method, rows = _method(method), {}
-        for name in (*self.fit.params, *_SUMMARY) if names is None else names:
+        # The number of spacings, and so the longest among them, depends on the scanlines' step.
+        usual = _SUMMARY if self.fit.sample.strips is None else _SUMMARY[:-1]
+        for name in (*self.fit.params, *usual) if names is None else names:
             wanted = Quantity.of(self.fit, name)
             found = self.estimates(wanted)
             try:
@@ -176,7 +179,14 @@ class Bootstrap(Printable, Saveable):
         with np.errstate(all="ignore"):
             stderr = np.sqrt(np.abs(np.einsum("rmi,rij,rmj->rm", slopes, covariance, slopes)))
         steady = not quantity.turns_infinite(self.fit, covariance[0] @ slopes[0, 0], stderr[0, 0])
-        return Estimates(value, np.where(np.isfinite(value), stderr, np.nan), steady)
+        if self.strips is not None:
+            stderr[0] = self._jackknifed(quantity, value[:1])
+        return Estimates(value, np.where(np.isfinite(value), stderr, np.nan), steady, self.strips)
+
+    @property
+    def strips(self) -> int | None:
+        """The number of strips, if the default intervals are the jackknife's over them."""
+        return self.scheme.strips(self.fit.sample)
 
     @cached_property
     def fit_covariance(self) -> Floats:
@@ -192,17 +202,19 @@ class Bootstrap(Printable, Saveable):
 
     def interval_blocks(self) -> Iterator[Block]:
         """Return the printed summary without its first line, which names the fit."""
-        yield (
-            f"Studentised 95 % intervals, from {counted(self.n, 'replicate')} "
-            f"({self.scheme.describe()}, seed {self.scheme.seed}; {self.n_failed:,} failed):"
-        )
+        if self.strips is not None:
+            yield f"95 % intervals, from leaving out each of {self.strips} strips in turn:"
+        else:
+            yield (
+                f"Studentised 95 % intervals, from {counted(self.n, 'replicate')} "
+                f"({self.scheme.describe()}, seed {self.scheme.seed}; {self.n_failed:,} failed):"
+            )
         yield self.table.drop(columns="status").rename(columns={"stderr": "standard error"})
         yield from self.table.status[self.table.status != "ok"].unique()
         unit = f"Lengths are in {self.fit.sample.unit}. " if self.fit.sample.unit else ""
-        yield (
-            f"{unit}p95 is the 95th percentile. The longest of "
-            f"{counted(self.fit.sample.count, 'whole trace')} is under 'longest' 19 times in 20."
-        )
+        count = counted(self.fit.sample.count, "whole trace")
+        longest = f" The longest of {count} is under 'longest' 19 times in 20."
+        yield f"{unit}p95 is the 95th percentile.{longest * ('longest' in self.table.index)}"
 
     def _interval(
         self, quantity: Quantity, found: Estimates, level: float, method: str
@@ -216,8 +228,16 @@ class Bootstrap(Printable, Saveable):
         elif method == "bca":
             ends = limits.bca(found.value, self._acceleration(quantity), level)
         else:
-            ends = limits.studentised(found, level, quantity.domain(found.value))
+            seen = found.value if self.strips is None else found.value[:1]
+            ends = limits.studentised(found, level, quantity.domain(seen))
         return thresholds.widened(self.fit, quantity, ends, level)
+
+    @np.errstate(all="ignore")
+    def _jackknifed(self, quantity: Quantity, value: Floats) -> Floats:
+        """Return the error from the strips, found on the scale of the quantity's intervals."""
+        left_out = quantity.evaluate(self.fit.left_out)[0]
+        domain = quantity.domain(value)
+        return np.ravel(jackknife.stderr(domain.unconstrain(left_out)) * domain.slope(value))
 
     def _acceleration(self, quantity: Quantity) -> Floats:
         """Return a sixth of the skewness of the quantity's influence values."""

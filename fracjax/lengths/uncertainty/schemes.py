@@ -42,6 +42,12 @@ class Scheme:
             )
         if parametric and groups is not None:
             raise InputError("A parametric bootstrap draws independent lengths. Leave out groups.")
+        if sample.strips is not None and groups is None:
+            if parametric:
+                raise dependent_rows("Simulation")
+            if sample.strip_count == 1:
+                raise InputError("The sample has one strip, which gives no interval. Measure more.")
+            return cls(int(seed), False, sample.strips)
         return cls(
             int(seed), bool(parametric), None if groups is None else _numbered(groups, sample)
         )
@@ -84,6 +90,10 @@ class Scheme:
             urn.length[drawn], censored, censored_ends=ends, weights=counts[drawn], unit=sample.unit
         )
 
+    def strips(self, sample: Sample) -> int | None:
+        """Return the number of strips, if the groups are the sample's own."""
+        return sample.strip_count if np.array_equal(self.groups, sample.strips) else None  # type: ignore[arg-type]
+
     def describe(self) -> str:
         """Return the scheme in words."""
         if self.parametric:
@@ -96,6 +106,14 @@ class Scheme:
 
     def _traces_per_draw(self, sample: Sample) -> Floats | float:
         return sample.count / round(sample.count) if self.groups is None else sample.weights
+
+
+def dependent_rows(what: str) -> InputError:
+    """Return the error for a method that takes the rows of a sample with strips as independent."""
+    return InputError(
+        f"{what} needs independent rows, and spacings in strips may cross the same fractures. If "
+        "yours do not, use Sample(s.length, censored_ends=s.censored_ends)."
+    )
 
 
 def _stream(sample: Sample) -> int:

@@ -20,6 +20,7 @@ from fracjax.lengths.uncertainty.limits import Estimates
 from fracjax.lengths.uncertainty.quantities import Function, Quantity
 from fracjax.lengths.uncertainty.result import Bootstrap
 from fracjax.lengths.uncertainty.saveable import Saveable
+from fracjax.lengths.uncertainty.schemes import dependent_rows
 from fracjax.lengths.uncertainty.study import Study
 
 Limits = tuple[float, float]
@@ -68,6 +69,8 @@ class SetComparison(Printable, Saveable):
         first, *others = (b.fit for b in self.bootstraps.values())
         if any((fit.family, fit.fixed) != (first.family, first.fixed) for fit in others):
             raise InputError("The test needs the same family and fixed values in all sets.")
+        if any(result.strips for result in self.bootstraps.values()):
+            raise dependent_rows("The test")
         if first.free_threshold:
             raise InputError(f"The test needs a fixed {first.free_threshold}. Give one.")
         free, covariance = map(np.array, zip(*map(self._coordinates, self.bootstraps), strict=True))
@@ -126,8 +129,9 @@ class SetComparison(Printable, Saveable):
         if key not in self.bootstraps:
             raise unknown("set", key, self.bootstraps)
         result = self.bootstraps[key]
-        value, stderr, steady = result.estimates(Quantity.of(result.fit, quantity, **options))
-        return Estimates(self._paired(key, value), self._paired(key, stderr), steady)
+        found = result.estimates(Quantity.of(result.fit, quantity, **options))
+        value, stderr = (self._paired(key, values) for values in found[:2])
+        return found._replace(value=value, stderr=stderr)
 
     def _coordinates(self, key: Hashable) -> tuple[Floats, Floats]:
         """Return the solver's coordinates and their covariance, for the fit and its replicates."""
@@ -198,7 +202,8 @@ _CONTRASTS = {"difference": _difference, "ratio": _ratio}
 def _limits(kind: str, a: Estimates, b: Estimates, level: float) -> Limits:
     if np.mean(np.isinf(a.value) & np.isinf(b.value)) > limits.tail_share(level):
         raise FitError("Refused: in both sets this could well be infinite. Compare the medians.")
-    found = _CONTRASTS[kind](a, b)._replace(steady=a.steady and b.steady)
+    strips = min(filter(None, (a.strips, b.strips)), default=None)
+    found = _CONTRASTS[kind](a, b)._replace(steady=a.steady and b.steady, strips=strips)
     domain = POSITIVE if kind == "ratio" and not (found.value < 0).any() else REAL
     low, high = limits.studentised(found, level, domain)[:, 0].tolist()
     return low, high

@@ -1,0 +1,50 @@
+"""``fracjax network``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from fracjax.cli import options
+from fracjax.cli.running import reporting
+
+Text = str | None
+Number = float | None
+
+
+def network(
+    traces: options.Traces,
+    boundary: options.Boundary = None,
+    out: Annotated[Path | None, Option(help="The results' folder. Default: NAME_network.")] = None,
+    set_column: options.SetColumn = None,
+    sets: options.Sets = None,
+    domains: Annotated[Text, Option(help="A GIS file of polygons, to analyse one by one.")] = None,
+    domain_column: Annotated[Text, Option(help="The column that names each domain.")] = None,
+    cell: Annotated[Number, Option(help="The size of the intensity map's cells.")] = None,
+    radius: Annotated[
+        Number, Option(help="That of the circle about each cell. Default: 1.5 cells.")
+    ] = None,
+    circles: Annotated[
+        Number, Option(help="Give Mauldon's estimates, in circles of this radius.")
+    ] = None,
+    tolerance: options.Tolerance = None,
+    crs: options.Crs = None,
+    figures: options.Figures = True,
+) -> None:
+    """Find a trace map's topology, sets and intensity, and its flaws."""
+    with reporting() as show:
+        import fracjax as fj
+
+        files = options.files(traces, boundary, domains)
+        show("Reading")
+        mapped = options.read_map(traces, boundary, set_column, sets, tolerance, crs)
+        show("Finding nodes and intensity")
+        analysis = fj.analyse_network(
+            mapped, domains, domain_column, cell=cell, radius=radius, circles=circles
+        )
+        show("Writing tables and figures")
+        out = out or Path(f"{files[0].stem}_network")
+        analysis.save(out, figures=figures, inputs=files)
+        summary = str(analysis)
+    typer.echo(f"{summary}\n\nThe results are in {out}")

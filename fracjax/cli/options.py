@@ -1,0 +1,99 @@
+"""The options that several commands share, and the map that they describe."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from fracjax.errors import InputError
+
+Traces = Annotated[
+    list[str],
+    Argument(help="GIS or FracPaQ files of traces, one for each set. Name a layer as FILE:LAYER."),
+]
+Boundary = Annotated[
+    str | None,
+    Option(help="The GIS file of the mapped area. If there is none, convex_hull or bounding_box."),
+]
+SetColumn = Annotated[str | None, Option(help="The column that names each trace's set.")]
+Sets = Annotated[
+    str | None,
+    Option(help="Maps: make sets by azimuth. auto, their number, or as in NS=160-20,EW=70-110."),
+]
+Tolerance = Annotated[
+    float | None,
+    Option(help="Maps: ends this near a trace or the boundary lie on it. Default: from the data."),
+]
+Crs = Annotated[str | None, Option(help="Maps: the real CRS of all files, or planar.")]
+Decimal = Annotated[str | None, Option(help="Tables: the decimal mark, if ambiguous.")]
+Models = Annotated[
+    str | None,
+    Option(
+        help="Families to rank, between commas. Default: the paper's six and generalized_gamma."
+    ),
+]
+Method = Annotated[
+    str | None,
+    Option(help="tips, survival, ignore or drop. Default: tips if censored ends are known."),
+]
+Order = Annotated[str, Option(help="Rank by aic or by mean_rank.")]
+Seed = Annotated[int, Option(min=0, help="The seed of the replicates.")]
+Figures = Annotated[bool, Option(help="Whether to draw the figures.")]
+
+_RANGE = re.compile(r"\s*(?:(.+?)\s*[=:]\s*)?(\d+\.?\d*)\s*(?:-|to|\.\.)\s*(\d+\.?\d*)\s*")
+
+
+def files(sources: list[str], boundary: str | None, *others: str | None) -> list[Path]:
+    """Return the input files, having checked that they exist."""
+    from fracjax.io.names import envelope, split_layer
+
+    named = [*sources, None if envelope(boundary) else boundary, *others]
+    return [split_layer(path)[0] for path in named if path is not None]
+
+
+def is_map(paths: list[Path], boundary: str | None) -> bool:
+    """Return whether the inputs are a map, and not a table."""
+    from fracjax.io.names import GIS_SUFFIXES
+
+    return boundary is not None or paths[0].suffix.lower() in GIS_SUFFIXES
+
+
+def read_map(
+    traces: list[str],
+    boundary: str | None,
+    set_column: str | None,
+    sets: str | None,
+    tolerance: float | None,
+    crs: str | None,
+) -> Any:
+    """Return the `Network` that the options describe."""
+    from fracjax.io.maps import read_network
+
+    if sets is not None and set_column is not None:
+        raise InputError("Give either --sets or --set-column, not both.")
+    ranges = None if sets is None else _ranges(sets)
+    network = read_network(traces, boundary, set_column, tolerance, crs=crs)
+    return network if sets is None else network.with_sets(ranges)
+
+
+def refuse(kind: str, **options: object) -> None:
+    """Raise if one of these options was given."""
+    for name, value in options.items():
+        if value is not None:
+            raise InputError(f"--{name.replace('_', '-')} applies only to {kind}. Leave it out.")
+
+
+def _ranges(text: str) -> dict[str, tuple[float, float]] | int | None:
+    if text.strip().lower() == "auto":
+        return None
+    if text.strip().isdecimal():
+        return int(text)
+    parts = [_RANGE.fullmatch(part) for part in re.split("[,;]", text)]
+    ranges = {x[1] or str(i): (float(x[2]), float(x[3])) for i, x in enumerate(parts, 1) if x}
+    if len(ranges) < len(parts):
+        raise InputError(
+            "--sets takes auto, a number, or ranges with different names such as "
+            f"NS=160-20,EW=70-110, not {text!r}."
+        )
+    return ranges

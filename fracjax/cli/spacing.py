@@ -1,0 +1,78 @@
+"""``fracjax spacing``."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from fracjax.cli import options
+from fracjax.cli.running import Device, running
+from fracjax.errors import InputError
+
+Text = str | None
+Number = float | None
+
+
+def spacing(
+    traces: Annotated[
+        list[str],
+        Argument(help="Files of traces, one for each set, or one table of positions on a tape."),
+    ],
+    boundary: options.Boundary = None,
+    out: Annotated[Path | None, Option(help="The results' folder. Default: NAME_spacing.")] = None,
+    set_column: options.SetColumn = None,
+    sets: options.Sets = None,
+    only: Annotated[Text, Option("--set", help="Measure this set alone.")] = None,
+    step: Annotated[
+        Number, Option(help="Maps: the distance between scanlines. Default: 100 lines.")
+    ] = None,
+    azimuth: Annotated[
+        Number, Option(help="Maps: their direction. Default: square to each set.")
+    ] = None,
+    scanlines: Annotated[Text, Option(help="Maps: a GIS file of your own scanlines.")] = None,
+    angle: Annotated[
+        Number, Option(help="Tables: the angle between tape and fractures. Default: 90.")
+    ] = None,
+    start: Annotated[Number, Option(help="Tables: where the tape's exposure begins.")] = None,
+    end: Annotated[Number, Option(help="Tables: where it ends.")] = None,
+    position_column: Annotated[Text, Option(help="Tables: the column of positions.")] = None,
+    decimal: options.Decimal = None,
+    fit: Annotated[bool, Option(help="Whether to rank distributions of the spacings.")] = True,
+    models: options.Models = None,
+    method: options.Method = None,
+    order: options.Order = "aic",
+    seed: options.Seed = 0,
+    tolerance: options.Tolerance = None,
+    crs: options.Crs = None,
+    figures: options.Figures = True,
+    device: Device = None,
+) -> None:
+    """Measure each set's spacing, on a trace map or along a tape."""
+    with running(device) as show:
+        import fracjax as fj
+
+        files = options.files(traces, boundary, scanlines)
+        on_map: dict[str, Any] = {"step": step, "azimuth": azimuth, "scanlines": scanlines}
+        on_tape: dict[str, Any] = {"angle": angle, "start": start, "end": end}
+        on_tape |= {"position_column": position_column, "decimal": decimal}
+        show("Reading")
+        if options.is_map(files, boundary):
+            options.refuse("a table", **on_tape)
+            data = options.read_map(traces, boundary, set_column, sets, tolerance, crs)
+            on_map["only"] = only
+        elif len(traces) > 1:
+            raise InputError("Give one table at a time, or a --boundary for files of traces.")
+        else:
+            options.refuse("a map", **on_map, sets=sets, tolerance=tolerance, crs=crs)
+            given = {name: value for name, value in on_tape.items() if value is not None}
+            data = fj.read_tapes(files[0], only=only, set_column=set_column, **given)
+        show("Measuring and fitting (a first run also compiles the models)")
+        names = models and [name.strip() for name in models.split(",")]
+        analysis = fj.analyse_spacing(
+            data, **on_map, fit=fit, models=names, method=method, order=order, seed=seed
+        )
+        show("Writing tables and figures")
+        out = out or Path(f"{files[0].stem}_spacing")
+        analysis.save(out, figures=figures, inputs=files)
+    typer.echo(f"{analysis}\n\nThe results are in {out}")

@@ -1,0 +1,16 @@
+from .maps import intensity_map as intensity_map
+from .maps import node_map as node_map
+from .maps import scanline_map as scanline_map
+from .maps import trace_map as trace_map
+from .models import log_survival as log_survival
+from .models import methods as methods
+from .models import pit as pit
+from .overview import summary as summary
+from .patches import patch as patch
+from .patches import plane_quality as plane_quality
+from .roses import rose as rose
+from .samples import kaplan_meier as kaplan_meier
+from .samples import survival_diagram as survival_diagram
+from .stereonets import stereonet as stereonet
+from .topology import sensitivity as sensitivity
+from .topology import ternary as ternary
