@@ -5,12 +5,12 @@ import matplotlib.pyplot as plt
 
 from fracjax.report.demo import run_demo
 
+PAGES = ("guide.md", "uncertainty.md", "planes.md", "networks.md", "spacing.md")
+
 
 def test_the_guides_examples_run(tmp_path, monkeypatch):
     docs = Path(__file__).parents[1] / "docs"
-    guide = "".join(
-        (docs / page).read_text("utf-8") for page in ("guide.md", "uncertainty.md", "planes.md")
-    )
+    guide = "".join((docs / page).read_text("utf-8") for page in PAGES)
     monkeypatch.chdir(tmp_path)
     run_demo(Path("fracjax-demo"), seed=0)
     names = {}

@@ -101,6 +101,6 @@ def _notes(fractures: pd.DataFrame) -> tuple[str, ...]:
     if not twice.size:
         return ()
     return (
-        f"{counted(twice.size, 'row')} with the position of another, at {listed(np.unique(twice))}, "
-        "counted once. If those are separate fractures, move them a little apart.",
+        f"{counted(twice.size, 'row')} with the position of another, at "
+        f"{listed(np.unique(twice))}, counted once. If those are separate fractures, move them apart.",
     )
