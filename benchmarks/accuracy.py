@@ -7,11 +7,11 @@ import sys
 
 import geopandas as gpd
 import numpy as np
+from peers.shapely_outcrops import draw_traces
 from scipy import stats
 
 import fracjax as fj
 from fracjax.synthetic.demo import demo_boundary
-from fracjax.synthetic.outcrop import draw_traces
 
 OUTCROPS = 1000
 CASES = [

@@ -11,12 +11,12 @@ from itertools import product
 
 import numpy as np
 import shapely
+from peers.shapely_outcrops import draw_traces
 from scipy import optimize, stats
 
 import fracjax as fj
-from fracjax.network.clipping import clip
+from fracjax.network.clipping import Window, clip
 from fracjax.synthetic.demo import demo_boundary
-from fracjax.synthetic.outcrop import draw_traces
 
 OUTCROPS, POWER_OUTCROPS, TEST_REPLICATES = 2000, 200, 99
 LAWS = {
@@ -30,7 +30,9 @@ WINDOW = demo_boundary()
 
 
 def outcrop(law, density, rng):
-    pieces = clip(draw_traces(WINDOW, law.ppf, density=density, azimuth=125, rng=rng), WINDOW, 1e-6)
+    pieces = clip(
+        draw_traces(WINDOW, law.ppf, density=density, azimuth=125, rng=rng), Window.of(WINDOW), 1e-6
+    )
     return fj.Sample(shapely.length(pieces.lines), censored_ends=pieces.censored_ends)
 
 

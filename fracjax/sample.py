@@ -1,6 +1,6 @@
 """The sample of lengths: the only link between geometry and statistics."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,22 +9,12 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from fracjax import jackknife
-from fracjax.display import Block, Printable, counted, number
+from fracjax import sample_columns as checks
+from fracjax.display import Block, Printable, counted, listed, number
 from fracjax.errors import InputError
+from fracjax.exposure import Exposure
 
-MAX_LENGTHS = 10_000_000
-MAX_STRIPS = 100
-
-
-class RowError(InputError):
-    """One row of a column is wrong. Readers catch it, to name the row as their file counts it."""
-
-    def __init__(self, row: int, problem: str) -> None:
-        super().__init__(row, problem)
-        self.row, self.problem = row, problem
-
-    def __str__(self) -> str:
-        return f"In row {self.row} (counting from 0), {self.problem}"
+_ARGUMENTS = ("length", "censored", "censored_ends", "truncation", "strips", "exposure")
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -43,6 +33,11 @@ class Sample(Printable):
         it: it allows the unbiased ``tips`` method.
     weights
         How many traces each row stands for.
+    truncation
+        The resolution limit, for all rows or for each. Rows that are no longer are left out, and
+        listed in `left_out`. Fits then describe the whole law, with the part that was not seen.
+    exposure
+        The window's area and its width across the traces, for the ``window`` method.
     strips
         For spacings, the number of each row's strip. Rows of one strip need not be independent:
         errors and intervals then come from leaving out each strip in turn.
@@ -65,8 +60,13 @@ class Sample(Printable):
     censored_ends: NDArray[np.int64] | None
     weights: NDArray[np.float64]
     strips: NDArray[np.int64] | None
+    truncation: Any
+    exposure: Exposure | None
     unit: str | None
     notes: tuple[str, ...]
+    left_out: NDArray[np.intp]
+    lower: Any = None
+    upper: Any = None
 
     def __init__(
         self,
@@ -75,38 +75,94 @@ class Sample(Printable):
         *,
         censored_ends: ArrayLike | None = None,
         weights: ArrayLike | None = None,
+        truncation: ArrayLike | None = None,
         strips: ArrayLike | None = None,
+        exposure: tuple[float, float] | None = None,
         unit: str | None = None,
         notes: tuple[str, ...] = (),
     ) -> None:
-        length = _lengths(length)
-        flags, ends = _censoring(censored, censored_ends, length.size)
+        length = checks.checked_lengths(length)
+        flags, ends = checks.checked_censoring(censored, censored_ends, length.size)
+        limit = checks.checked_truncation(truncation, length.size)
         columns = {
             "length": length,
             "censored": flags,
             "censored_ends": ends,
-            "weights": _weights(weights, length.size),
-            "strips": None if strips is None else _strips(strips, length.size),
+            "weights": checks.checked_weights(weights, length.size),
+            "strips": None if strips is None else checks.checked_strips(strips, length.size),
+            "truncation": limit,
         }
-        for values in columns.values():
-            if values is not None:
-                values.flags.writeable = False
-        vars(self).update(columns, unit=unit, notes=notes)
+        short = np.zeros(0, int) if limit is None else np.flatnonzero(length <= limit)
+        if short.size == length.size:
+            raise InputError(
+                f"The truncation leaves no length: the longest is {length.max():g}. Lower it."
+            )
+        if short.size:
+            kept = {name: np.delete(x, short) if np.ndim(x) else x for name, x in columns.items()}
+            note = (
+                f"Left out as no longer than the truncation: {counted(short.size, 'length')} "
+                f"(rows {listed(short, 6)}, counting from 0)."
+            )
+            self.__init__(**kept, exposure=exposure, unit=unit, notes=(*notes, note))  # type: ignore[misc]
+        else:
+            self._hold(**columns, exposure=_exposure(exposure), unit=unit, notes=notes)
+        self._hold(left_out=short)
+
+    @classmethod
+    def from_intervals(
+        cls,
+        lower: ArrayLike,
+        upper: ArrayLike,
+        weights: ArrayLike | None = None,
+        *,
+        unit: str | None = None,
+        notes: tuple[str, ...] = (),
+    ) -> "Sample":
+        """Return lengths that are each above `lower` and up to `upper`. NaN is an open end.
+
+        Equal ends make a complete length. The sample's `length` holds each interval's middle, or
+        its lower end if it has no upper one.
+
+        >>> Sample.from_intervals([np.nan, 2, 3, 5], [1, 2, 4, np.nan]).length.tolist()
+        [0.5, 2.0, 3.5, 5.0]
+        """
+        low, high = checks.checked_intervals(lower, upper)
+        middle = np.where(np.isnan(high), low, (np.nan_to_num(low) + high) / 2)
+        sample = cls(middle, np.isnan(high), weights=weights, unit=unit, notes=notes)
+        if (high > np.nan_to_num(low)).any():
+            sample._hold(lower=low, upper=high)
+        return sample
 
     def __len__(self) -> int:
         return self.length.size
 
     def __getitem__(self, rows: Any) -> "Sample":
         """Return the sample of the chosen rows: a mask, a slice or row numbers."""
-        return Sample(
-            self.length[rows],
-            self.censored[rows],
-            censored_ends=None if self.censored_ends is None else self.censored_ends[rows],
-            weights=self.weights[rows],
-            strips=None if self.strips is None else self.strips[rows],
-            unit=self.unit,
-            notes=self.notes,
-        )
+        values = self.arguments()
+        return self.of({k: x[rows] if isinstance(x, np.ndarray) else x for k, x in values.items()})
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the values from which `of` makes this sample again."""
+        own = ("lower", "upper") if self.upper is not None else _ARGUMENTS
+        return {name: getattr(self, name) for name in (*own, "weights", "unit", "notes")}
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> "Sample":
+        """Return the sample that has these `arguments`."""
+        return (cls.from_intervals if "upper" in arguments else cls)(**arguments)
+
+    def truncated(self, limit: float) -> "Sample":
+        """Return the sample of the lengths above a limit, whose fits allow for those below."""
+        if self.upper is not None:
+            raise InputError("Lengths that are known only within intervals cannot be truncated.")
+        limit = checks.checked_truncation(limit, len(self)) or 0.0
+        limits = limit if self.truncation is None else np.maximum(self.truncation, limit)
+        return self.of(self.arguments() | {"truncation": limits, "exposure": None})
+
+    @property
+    def limit(self) -> float | None:
+        """The length below which the sample shows nothing, if it is truncated."""
+        return None if self.truncation is None else float(np.min(self.truncation)) or None
 
     @property
     def count(self) -> float:
@@ -120,8 +176,8 @@ class Sample(Printable):
 
     @property
     def model_free_mean(self) -> float:
-        """Twice the total length over the visible tips; NaN without `censored_ends`."""
-        if self.censored_ends is None:
+        """Twice the total length over the visible tips; NaN without them, or if truncated."""
+        if self.censored_ends is None or self.truncation is not None:
             return np.nan
         tips = self.weights @ (2 - self.censored_ends)
         return float(2 * (self.weights @ self.length) / tips) if tips else np.inf
@@ -141,7 +197,7 @@ class Sample(Printable):
     @property
     def model_free_error(self) -> float:
         """The standard error of the logarithm of `model_free_mean`."""
-        if self.censored_ends is None or np.isinf(self.model_free_mean):
+        if self.censored_ends is None or not np.isfinite(self.model_free_mean):
             return np.nan
         tips = 2 - self.censored_ends
         if self.strips is None:
@@ -177,8 +233,10 @@ class Sample(Printable):
         table = pd.DataFrame({"length": self.length, "censored": self.censored.astype(int)})
         if self.censored_ends is not None:
             table["censored_ends"] = self.censored_ends
-        table["weight"] = self.weights
-        return table if self.strips is None else table.assign(strip=self.strips)
+        if self.upper is not None:
+            table = pd.DataFrame({"lower": self.lower, "upper": self.upper})
+        more = {"weight": self.weights, "strip": self.strips, "truncation": self.truncation}
+        return table.assign(**{name: x for name, x in more.items() if x is not None})
 
     def blocks(self) -> Iterator[Block]:
         facts = self.summary()
@@ -192,76 +250,29 @@ class Sample(Printable):
             f"{number(facts.longest, self.unit)}, of which {facts.censored:,.10g} censored "
             f"({100 * self.censored_fraction:.1f} %). Longest {', longest '.join(longest)}."
         )
+        if self.upper is not None:
+            between = self.weights[self.upper > np.nan_to_num(self.lower)].sum()
+            yield f"{between:,.10g} are known only within intervals; above, by their middles."
+        if self.truncation is not None:
+            at = (
+                "each row's own limit"
+                if np.ndim(self.truncation)
+                else number(self.truncation, self.unit)
+            )
+            yield f"The sample is truncated at {at}. Fits extend the law below that, unseen."
         yield from self.notes
 
-
-def _lengths(values: ArrayLike) -> NDArray[np.float64]:
-    length = column("length", values)
-    if not 0 < length.size <= MAX_LENGTHS:
-        raise InputError(f"A sample holds 1 to {MAX_LENGTHS:,} lengths, not {length.size:,}.")
-    valid = np.isfinite(length) & (length > 0)
-    _require(valid, "length", length, "Lengths must be positive and finite: correct or remove it.")
-    return length
+    def _hold(self, **values: Any) -> None:
+        for value in values.values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+        vars(self).update(values)
 
 
-def _censoring(
-    censored: ArrayLike | None, censored_ends: ArrayLike | None, size: int
-) -> tuple[NDArray[np.bool_], NDArray[np.int64] | None]:
-    flags = np.zeros(size) if censored is None else column("censored", censored, size)
-    remedy = "Use 1 or True for a censored length, and 0 or False for a complete one."
-    _require((flags == 0) | (flags == 1), "censored", flags, remedy)
-    if censored_ends is None:
-        return flags == 1, None
-    ends = column("censored_ends", censored_ends, size)
-    remedy = "Count the trace's ends on the boundary: 0, 1 or 2."
-    _require(np.isin(ends, (0, 1, 2)), "censored_ends", ends, remedy)
-    if censored is not None:
-        remedy = "That contradicts the row's censored flag: correct one of the two."
-        _require((ends > 0) == (flags == 1), "censored_ends", ends, remedy)
-    return ends > 0, ends.astype(np.int64)
-
-
-def _weights(values: ArrayLike | None, size: int) -> NDArray[np.float64]:
-    if values is None:
-        return np.ones(size)
-    weights = column("weights", values, size)
-    valid = np.isfinite(weights) & (weights >= 0)
-    _require(valid, "the weight", weights, "Weights are counts of traces: zero or more.")
-    if not weights.any():
-        raise InputError("Every weight is zero. Give at least one length a positive weight.")
-    return weights
-
-
-def _strips(values: ArrayLike, size: int) -> NDArray[np.int64]:
-    strips = column("strips", values, size)
-    _require(np.isfinite(strips), "the strip", strips, "Give the number of the row's strip.")
-    labels, numbers = np.unique(strips, return_inverse=True)
-    if labels.size > MAX_STRIPS:
-        raise InputError(
-            f"A sample has up to {MAX_STRIPS} strips, not {labels.size:,}. Give so many groups to "
-            "bootstrap instead."
-        )
-    return numbers
-
-
-def column(name: str, values: Any, size: int | None = None) -> NDArray[np.float64]:
-    """Return a float copy of one column, with NaN for masked values."""
-    shape = np.shape(values)
-    if len(shape) != 1 or size not in (None, shape[0]):
-        wanted = "a list of numbers" if size is None else f"one value for each of {size} lengths"
-        raise InputError(f"{name} must hold {wanted}, but has shape {shape}.")
-    try:
-        return np.array(np.ma.asarray(values, dtype=float).filled(np.nan))
-    except (TypeError, ValueError):
-        cells = pd.Series(list(values), dtype=object)
-        row = int(pd.to_numeric(cells, errors="coerce").isna().argmax())
-        raise RowError(row, f"{name} is {cells[row]!r}, not a number. Correct it.") from None
-
-
-def _require(valid: NDArray[np.bool_], name: str, values: NDArray[np.float64], remedy: str) -> None:
-    if valid.all():
-        return
-    bad = np.flatnonzero(~valid)
-    others = f" ({bad.size:,} rows are wrong in all)" if bad.size > 1 else ""
-    value = "missing" if np.isnan(values[bad[0]]) else f"{values[bad[0]]:g}"
-    raise RowError(int(bad[0]), f"{name} is {value}{others}. {remedy}")
+def _exposure(given: Any) -> Exposure | None:
+    if given is None:
+        return None
+    values = checks.column("exposure", given)
+    if values.size != 2 or not (np.isfinite(values) & (values > 0)).all():
+        raise InputError(f"exposure is the window's area and width, both positive, not {given!r}.")
+    return Exposure(*values.tolist())

@@ -46,3 +46,12 @@ def draw():
         return fj.Sample(np.minimum(length, cut), cut < length)
 
     return draw
+
+
+@pytest.fixture
+def quiet_command(tmp_path, monkeypatch):
+    """Let a command run in this process, in a new folder, without its settings for the process."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("fracjax.engine.runtime.enable_compilation_cache", lambda: None)
+    monkeypatch.setattr("gc.set_threshold", lambda _: None)
+    monkeypatch.setattr("gc.freeze", lambda: None)

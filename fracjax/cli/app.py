@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from fracjax.cli.demo import demo
+from fracjax.cli.experiment import experiment
 from fracjax.cli.lengths import lengths
 from fracjax.cli.network import network
 from fracjax.cli.planes import planes
@@ -21,6 +22,7 @@ app.command()(lengths)
 app.command()(spacing)
 app.command()(network)
 app.command()(planes)
+app.command()(experiment)
 app.command()(demo)
 
 

@@ -49,11 +49,22 @@ def lengths(
         float | None,
         Option(help="Maps: resample squares of this size, for traces that come in clusters."),
     ] = None,
+    truncation: Annotated[
+        float | None, Option(help="The resolution limit. Fits allow for the shorter traces.")
+    ] = None,
+    tail: Annotated[
+        bool, Option("--tail", help="Find where a power law starts, and rank models above that.")
+    ] = False,
+    precision: Annotated[
+        float | None,
+        Option(help="Maps: simulate the best law there, and give the area for this precision."),
+    ] = None,
     censor_abutting: Annotated[
         bool, Option("--censor-abutting", help="Maps: censor the ends that abut another trace.")
     ] = False,
     tolerance: options.Tolerance = None,
     crs: options.Crs = None,
+    join: options.Join = False,
     length_column: Annotated[str | None, Option(help="Tables: the column of lengths.")] = None,
     censored_column: Annotated[
         str | None, Option(help="Tables: the column in which 1 means censored, or none.")
@@ -76,7 +87,7 @@ def lengths(
                 censored_column=censored_column,
                 decimal=decimal,
             )
-            data = options.read_map(traces, boundary, set_column, sets, tolerance, crs)
+            data = options.read_map(traces, boundary, set_column, sets, tolerance, crs, join)
         elif len(traces) > 1:
             raise InputError("Give one table at a time. A column named set keeps its sets apart.")
         else:
@@ -89,7 +100,7 @@ def lengths(
                 decimal=decimal,
             )
         show("Fitting models (a first run also compiles them)")
-        chosen = _models(models, families)
+        chosen = _models(models, families, tail)
         analysis = fj.analyse_lengths(
             data,
             chosen,
@@ -100,6 +111,9 @@ def lengths(
             replicates=replicates,
             seed=seed,
             block_size=block_size,
+            truncation=truncation,
+            tail=tail,
+            precision=precision,
             censor_abutting=censor_abutting,
         )
         show("Writing tables and figures")
@@ -120,8 +134,9 @@ def _fixed(settings: list[str]) -> dict[str, dict[str, float]]:
     return fixed
 
 
-def _models(names: str | None, file: Path | None) -> list[Any]:
+def _models(names: str | None, file: Path | None, tail: bool) -> list[Any]:
     from fracjax.distributions import DEFAULT_MODELS, Family
+    from fracjax.lengths.tail import TAIL_MODELS
 
     try:
         found = list(runpy.run_path(str(file)).values()) if file else []
@@ -130,5 +145,6 @@ def _models(names: str | None, file: Path | None) -> list[Any]:
     own = {family.name: family for family in found if isinstance(family, Family)}
     if file and not own:
         raise InputError(f"{file} defines no family. Assign a fracjax.Family to a name in it.")
-    chosen = DEFAULT_MODELS if names is None else [name.strip() for name in names.split(",")]
+    usual = TAIL_MODELS if tail else DEFAULT_MODELS
+    chosen = usual if names is None else [name.strip() for name in names.split(",")]
     return [*(name for name in chosen if name not in own), *own.values()]

@@ -30,6 +30,7 @@ def network(
     ] = None,
     tolerance: options.Tolerance = None,
     crs: options.Crs = None,
+    join: options.Join = False,
     figures: options.Figures = True,
 ) -> None:
     """Find a trace map's topology, sets and intensity, and its flaws."""
@@ -38,7 +39,7 @@ def network(
 
         files = options.files(traces, boundary, domains)
         show("Reading")
-        mapped = options.read_map(traces, boundary, set_column, sets, tolerance, crs)
+        mapped = options.read_map(traces, boundary, set_column, sets, tolerance, crs, join)
         show("Finding nodes and intensity")
         analysis = fj.analyse_network(
             mapped, domains, domain_column, cell=cell, radius=radius, circles=circles

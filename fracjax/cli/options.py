@@ -25,6 +25,9 @@ Tolerance = Annotated[
     float | None,
     Option(help="Maps: ends this near a trace or the boundary lie on it. Default: from the data."),
 ]
+Join = Annotated[
+    bool, Option("--join", help="Maps: join traces that meet end to end, as segments do.")
+]
 Crs = Annotated[str | None, Option(help="Maps: the real CRS of all files, or planar.")]
 Decimal = Annotated[str | None, Option(help="Tables: the decimal mark, if ambiguous.")]
 Models = Annotated[
@@ -35,7 +38,7 @@ Models = Annotated[
 ]
 Method = Annotated[
     str | None,
-    Option(help="tips, survival, ignore or drop. Default: tips if censored ends are known."),
+    Option(help="tips, survival, window, ignore or drop. Default: tips if it can be used."),
 ]
 Order = Annotated[str, Option(help="Rank by aic or by mean_rank.")]
 Seed = Annotated[int, Option(min=0, help="The seed of the replicates.")]
@@ -66,6 +69,7 @@ def read_map(
     sets: str | None,
     tolerance: float | None,
     crs: str | None,
+    join: bool,
 ) -> Any:
     """Return the `Network` that the options describe."""
     from fracjax.io.maps import read_network
@@ -73,7 +77,7 @@ def read_map(
     if sets is not None and set_column is not None:
         raise InputError("Give either --sets or --set-column, not both.")
     ranges = None if sets is None else _ranges(sets)
-    network = read_network(traces, boundary, set_column, tolerance, crs=crs)
+    network = read_network(traces, boundary, set_column, tolerance, crs=crs, join=join)
     return network if sets is None else network.with_sets(ranges)
 
 
@@ -82,6 +86,17 @@ def refuse(kind: str, **options: object) -> None:
     for name, value in options.items():
         if value is not None:
             raise InputError(f"--{name.replace('_', '-')} applies only to {kind}. Leave it out.")
+
+
+def angles(text: str | None) -> float | dict[str, float] | None:
+    """Return one angle, or each set's from text such as ``J1=60,J2=30``."""
+    try:
+        if text is None or "=" not in text:
+            return None if text is None else float(text)
+        pairs = (part.rpartition("=") for part in text.split(","))
+        return {name.strip(): float(value) for name, _, value in pairs}
+    except ValueError:
+        raise InputError(f"--angle takes a number, or as in J1=60,J2=30, not {text!r}.") from None
 
 
 def _ranges(text: str) -> dict[str, tuple[float, float]] | int | None:

@@ -32,11 +32,12 @@ def spacing(
     ] = None,
     scanlines: Annotated[Text, Option(help="Maps: a GIS file of your own scanlines.")] = None,
     angle: Annotated[
-        Number, Option(help="Tables: the angle between tape and fractures. Default: 90.")
+        Text, Option(help="Tables: the fractures' angle to the tape, or as in J1=60,J2=30.")
     ] = None,
     start: Annotated[Number, Option(help="Tables: where the tape's exposure begins.")] = None,
     end: Annotated[Number, Option(help="Tables: where it ends.")] = None,
     position_column: Annotated[Text, Option(help="Tables: the column of positions.")] = None,
+    scanline_column: Annotated[Text, Option(help="Tables: the column of tapes' names.")] = None,
     decimal: options.Decimal = None,
     fit: Annotated[bool, Option(help="Whether to rank distributions of the spacings.")] = True,
     models: options.Models = None,
@@ -45,6 +46,7 @@ def spacing(
     seed: options.Seed = 0,
     tolerance: options.Tolerance = None,
     crs: options.Crs = None,
+    join: options.Join = False,
     figures: options.Figures = True,
     device: Device = None,
 ) -> None:
@@ -54,12 +56,16 @@ def spacing(
 
         files = options.files(traces, boundary, scanlines)
         on_map: dict[str, Any] = {"step": step, "azimuth": azimuth, "scanlines": scanlines}
-        on_tape: dict[str, Any] = {"angle": angle, "start": start, "end": end}
-        on_tape |= {"position_column": position_column, "decimal": decimal}
+        on_tape: dict[str, Any] = {"angle": options.angles(angle), "start": start, "end": end}
+        on_tape |= {
+            "position_column": position_column,
+            "decimal": decimal,
+            "scanline_column": scanline_column,
+        }
         show("Reading")
         if options.is_map(files, boundary):
             options.refuse("a table", **on_tape)
-            data = options.read_map(traces, boundary, set_column, sets, tolerance, crs)
+            data = options.read_map(traces, boundary, set_column, sets, tolerance, crs, join)
             on_map["only"] = only
         elif len(traces) > 1:
             raise InputError("Give one table at a time, or a --boundary for files of traces.")

@@ -6,6 +6,7 @@ Every function of a family works under ``jit``, ``grad`` and ``vmap``, in the ca
 -1.5
 """
 
+from fracjax.distributions.cutoff_power_law import cutoff_power_law
 from fracjax.distributions.domains import POSITIVE, REAL, Domain
 from fracjax.distributions.exponential import exponential
 from fracjax.distributions.family import Family, Moments
@@ -30,6 +31,7 @@ __all__ = [
     "Family",
     "Moments",
     "bounded_power_law",
+    "cutoff_power_law",
     "exponential",
     "gamma",
     "generalized_gamma",
@@ -46,7 +48,8 @@ __all__ = [
 
 _PAPER = (lognormal, weibull, gamma, exponential, normal, power_law)
 FAMILIES = {
-    family.name: family for family in (*_PAPER, generalized_gamma, log_logistic, truncated_normal)
+    family.name: family
+    for family in (*_PAPER, generalized_gamma, log_logistic, truncated_normal, cutoff_power_law)
 }
 BUILT_IN = frozenset({*FAMILIES.values(), bounded_power_law})
 PAPER_MODELS = tuple(family.name for family in _PAPER)

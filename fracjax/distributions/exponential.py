@@ -9,6 +9,7 @@ exponential = Family(
     {"scale": "positive"},
     log_density=lambda theta, x: -x * (1 / theta[0]) - jnp.log(theta[0]),
     log_survival=lambda theta, x: -x * (1 / theta[0]),
+    log_excess=lambda theta, x: jnp.log(theta[0]) - x * (1 / theta[0]),
     quantile=lambda theta, p: -theta[0] * jnp.log1p(-p),
     mean_and_variance=lambda theta: (theta[0], theta[0] ** 2),
     start=lambda moments: (moments.mean,),

@@ -41,6 +41,7 @@ class Formulas(NamedTuple):
     log_survival: Curve
     unlimited: tuple[Curve, Curve]  # The same two, as given: not cut at a threshold or ceiling.
     log_cdf: Curve
+    log_excess: Curve
     quantile: Curve
     mean_and_variance: Callable[[Theta], tuple[Array, Array]]
     sample: Callable[[Theta, Array, Shape], Array] | None
@@ -62,6 +63,8 @@ class Family:
     log_cdf, quantile, mean_and_variance, sample
         Closed forms of ``(theta, x)``, ``(theta, p)``, ``(theta)`` and ``(theta, key, shape)``.
         Those left out are computed numerically.
+    log_excess
+        Likewise, the logarithm of E[max(L - x, 0)], which the window method needs.
     start
         Parameters for a fit to start from, given `Moments`. By default a grid is searched.
     scipy
@@ -94,6 +97,7 @@ class Family:
         log_survival: Curve,
         *,
         log_cdf: Curve | None = None,
+        log_excess: Curve | None = None,
         quantile: Curve | None = None,
         mean_and_variance: Callable[[Theta], tuple[Array, Array]] | None = None,
         sample: Callable[[Theta, Array, Shape], Array] | None = None,
@@ -122,6 +126,7 @@ class Family:
             log_survival,
             unlimited,
             log_cdf or partial(numerical.log_cdf, log_survival),
+            log_excess or partial(numerical.log_excess, self.log_cdf, self.log_survival),
             quantile or partial(numerical.quantile, self.log_cdf, self.log_survival),
             mean_and_variance
             or partial(numerical.mean_and_variance, self.log_cdf, self.log_survival),

@@ -7,6 +7,7 @@ from jax import Array
 
 from fracjax.distributions.family import Family, Floats, Moments, Shape, Theta
 from fracjax.distributions.incomplete_gamma import gamma_log_tails
+from fracjax.distributions.numerical import excess_from_bias
 from fracjax.distributions.special import LOG_SQRT_2PI, stirling_error
 
 
@@ -21,6 +22,12 @@ def _log_density(theta: Theta, x: Array) -> Array:
     deviance = x * (1 / (shape * scale)) - 1 - _log_ratio(theta, x)
     constant = 0.5 * jnp.log(shape) - LOG_SQRT_2PI - stirling_error(1 / shape)
     return constant - shape * deviance - jnp.log(x)
+
+
+def _log_excess(theta: Theta, x: Array) -> Array:
+    shape, scale = theta
+    biased, own = (gamma_log_tails(a, _log_ratio((a, scale), x))[1] for a in (shape + 1, shape))
+    return excess_from_bias(jnp.log(shape * scale), biased, own, x)
 
 
 def _sample(theta: Theta, key: Array, size: Shape) -> Array:
@@ -41,6 +48,7 @@ gamma = Family(
     _log_density,
     log_survival=lambda theta, x: gamma_log_tails(theta[0], _log_ratio(theta, x))[1],
     log_cdf=lambda theta, x: gamma_log_tails(theta[0], _log_ratio(theta, x))[0],
+    log_excess=_log_excess,
     mean_and_variance=lambda theta: (theta[0] * theta[1], theta[0] * theta[1] ** 2),
     sample=_sample,
     start=_start,

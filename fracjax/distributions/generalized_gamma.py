@@ -10,6 +10,7 @@ from jax import Array
 
 from fracjax.distributions import incomplete_gamma
 from fracjax.distributions.family import Family, Floats, Moments, Shape, Theta
+from fracjax.distributions.numerical import excess_from_bias
 from fracjax.distributions.special import log1p_remainder, stirling_error
 
 
@@ -36,6 +37,16 @@ def _mean_and_variance(theta: Theta) -> tuple[Array, Array]:
     first, second = _log_generating(jnp.stack([sigma, 2 * sigma]), jnp.stack([q, q]))
     mean = jnp.exp(mu + first)
     return mean, jnp.where(jnp.isinf(second), jnp.inf, mean**2 * jnp.expm1(second - 2 * first))
+
+
+def _log_excess(theta: Theta, x: Array) -> Array:
+    """Biased by length, the law is of this family, with the gamma's shape raised by sigma / q."""
+    (mu, sigma, _), (w, q) = theta, _standardise(theta, x)
+    u = jnp.where(sigma * q > -1, sigma * q, 0.0)
+    root = jnp.sqrt(1 + u)
+    shifted = root * (w - sigma * (1 - u * log1p_remainder(u)))
+    biased, own = (incomplete_gamma.log_tails(*point)[1] for point in ((shifted, q / root), (w, q)))
+    return excess_from_bias(mu + _log_generating(sigma, q), biased, own, x)
 
 
 def _sample(theta: Theta, key: Array, size: Shape) -> Array:
@@ -72,6 +83,7 @@ generalized_gamma = Family(
     _log_density,
     log_survival=lambda theta, x: incomplete_gamma.log_tails(*_standardise(theta, x))[1],
     log_cdf=lambda theta, x: incomplete_gamma.log_tails(*_standardise(theta, x))[0],
+    log_excess=_log_excess,
     mean_and_variance=_mean_and_variance,
     sample=_sample,
     start=_start,

@@ -1,6 +1,9 @@
 """A family's functions for NumPy callers: float64, compiled once whatever the array's size."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,17 +19,12 @@ _LARGE_CHUNK = 16  # A large array goes in chunks this many times the usual size
 
 def log_curves(family: Family, theta: Sequence[float], x: ArrayLike) -> Floats:
     """Return log f, log F and log S, stacked on a new first axis."""
-    return _in_chunks(_log_curves, family, theta, x, 2048)
+    return in_chunks(partial(_log_curves, family, np.asarray(theta, float)), [x], 2048)
 
 
 def quantile(family: Family, theta: Sequence[float], p: ArrayLike) -> Floats:
     """Return quantiles, then their derivative in each parameter, on a new first axis."""
-    return _in_chunks(_quantile, family, theta, p, 32)
-
-
-def scores(family: Family, theta: Sequence[float], x: ArrayLike) -> Floats:
-    """Return the derivatives of log f and of log S, with shape (2, parameters, *x.shape)."""
-    return _in_chunks(_scores, family, theta, x, 2048)
+    return in_chunks(partial(_quantile, family, np.asarray(theta, float)), [p], 32)
 
 
 def moments(family: Family, theta: Sequence[float]) -> tuple[float, float, Floats]:
@@ -36,18 +34,18 @@ def moments(family: Family, theta: Sequence[float]) -> tuple[float, float, Float
     return float(values[0]), float(values[1]), values[2:]
 
 
-def _in_chunks(
-    function: Kernel, family: Family, theta: Sequence[float], x: ArrayLike, chunk: int
-) -> Floats:
-    x = np.asarray(x, dtype=float)
-    if x.size > 4 * _LARGE_CHUNK * chunk:
+def in_chunks(function: Callable[..., Array], columns: Any, chunk: int) -> Floats:
+    """Call a kernel on like arrays, a fixed number of items at a time. Its last axis is theirs."""
+    shape = np.shape(columns[0])
+    size = math.prod(shape)
+    if size > 4 * _LARGE_CHUNK * chunk:
         chunk *= _LARGE_CHUNK
-    padded = np.full((max(-(-x.size // chunk), 1), chunk), 0.5)
-    padded.ravel()[: x.size] = x.ravel()
+    padded = np.full((len(columns), max(-(-size // chunk), 1), chunk), 0.5)
+    padded.reshape(len(columns), -1)[:, :size] = np.reshape(columns, (len(columns), size))
     with jax.enable_x64(True):
-        parts = [function(family, np.asarray(theta), part) for part in padded]
+        parts = [function(*part) for part in padded.swapaxes(0, 1)]
         values = np.concatenate([np.asarray(part) for part in parts], axis=-1)
-    return values[..., : x.size].reshape(values.shape[:-1] + x.shape)
+    return values[..., :size].reshape(values.shape[:-1] + shape)
 
 
 @Kernel
@@ -60,12 +58,6 @@ def _log_curves(family: Family, theta: Array, x: Array) -> Array:
 def _quantile(family: Family, theta: Array, p: Array) -> Array:
     slopes, value = jax.jacfwd(lambda theta: (family.quantile(theta, p),) * 2, has_aux=True)(theta)
     return jnp.vstack([value, slopes.T])
-
-
-@Kernel
-def _scores(family: Family, theta: Array, x: Array) -> Array:
-    curves = (family.formulas.log_density, family.formulas.log_survival)
-    return jnp.stack([jnp.stack(jax.jacfwd(curve)(tuple(theta), x)) for curve in curves])
 
 
 @Kernel

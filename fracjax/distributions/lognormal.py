@@ -7,6 +7,7 @@ from jax import Array
 from jax.scipy.special import ndtri
 
 from fracjax.distributions.family import Family, Theta
+from fracjax.distributions.numerical import excess_from_bias
 from fracjax.distributions.special import normal_log_density, normal_log_survival
 
 
@@ -31,12 +32,20 @@ def _mean_and_variance(theta: Theta) -> tuple[Array, Array]:
     return mean, mean**2 * jnp.expm1(sigma**2)
 
 
+def _log_excess(theta: Theta, x: Array) -> Array:
+    (mu, sigma), z = theta, _z(theta, x)
+    return excess_from_bias(
+        mu + sigma**2 / 2, normal_log_survival(z - sigma), normal_log_survival(z), x
+    )
+
+
 lognormal = Family(
     "lognormal",
     {"mu": "real", "sigma": "positive"},
     _log_density,
     log_survival=lambda theta, x: normal_log_survival(_z(theta, x)),
     log_cdf=lambda theta, x: normal_log_survival(-_z(theta, x)),
+    log_excess=_log_excess,
     quantile=_quantile,
     mean_and_variance=_mean_and_variance,
     start=lambda moments: (moments.log_mean, moments.log_std),

@@ -1,4 +1,4 @@
-"""The CDF, quantiles and moments of a family that has no closed form for them."""
+"""The CDF, quantiles, moments and excess of a family that has no closed form for them."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,6 +12,8 @@ from fracjax.distributions.special import log1mexp
 
 Theta = tuple[Array, ...]
 Curve = Callable[[Theta, Array], Array]
+
+_FALLS = (1e-6, 1e-3, 0.03, 0.25, 1, 3, 8, 20, 45, 80, 160, 320)
 
 
 def log_cdf(log_survival: Curve, theta: Theta, x: Array) -> Array:
@@ -35,6 +37,27 @@ def mean_and_variance(log_cdf: Curve, log_survival: Curve, theta: Theta) -> tupl
     one = partial(_mean_and_variance, log_cdf, log_survival)
     signature = ",".join(["()"] * len(theta)) + "->(),()"
     return jnp.vectorize(lambda *theta: one(theta), signature=signature)(*theta)
+
+
+def log_excess(log_cdf: Curve, log_survival: Curve, theta: Theta, x: Array) -> Array:
+    """Return the log of the integral of S beyond `x`, in panels over which S falls steadily."""
+
+    def one(x: Array, *theta: Array) -> Array:
+        here = log_survival(theta, x)
+        log_s = jax.lax.stop_gradient(here) - jnp.asarray(_FALLS, x.dtype)
+        ends = _invert(log_cdf, log_survival, jax.lax.stop_gradient(theta), log1mexp(log_s), log_s)
+        u, du = _panel_nodes(jnp.append(x, jnp.maximum(jax.lax.stop_gradient(ends), x)), 12)
+        share = log_survival(theta, u) - here
+        panels = jnp.where(share > -jnp.inf, du * jnp.exp(share), 0.0).sum(axis=1)
+        return here + jnp.log(jnp.where(panels[-1] < 1e-6 * panels.sum(), panels.sum(), jnp.inf))
+
+    return jnp.vectorize(one)(x, *theta)
+
+
+def excess_from_bias(log_mean: Array, log_biased: Array, log_survival: Array, x: Array) -> Array:
+    """Return `log_excess`, given the log-survival at `x` of the law that is biased by length."""
+    total = log_mean + log_biased
+    return total + log1mexp(jnp.log(x) + log_survival - total)
 
 
 def _mean_and_variance(log_cdf: Curve, log_survival: Curve, theta: Theta) -> tuple[Array, Array]:
@@ -63,10 +86,10 @@ def _mean_and_variance(log_cdf: Curve, log_survival: Curve, theta: Theta) -> tup
     return knots[middle] + shift, jnp.where(jnp.isinf(square), jnp.inf, square - shift**2)
 
 
-def _panel_nodes(knots: Array) -> tuple[Array, Array]:
+def _panel_nodes(knots: Array, count: int = 24) -> tuple[Array, Array]:
     """Return Gauss-Legendre nodes and weights, a row a panel, in log length where it has one."""
     nodes, weights = (
-        jnp.asarray(v, knots.dtype)[None] for v in np.polynomial.legendre.leggauss(24)
+        jnp.asarray(v, knots.dtype)[None] for v in np.polynomial.legendre.leggauss(count)
     )
     low, high, share = knots[:-1, None], knots[1:, None], (nodes + 1) / 2
     span = jnp.log(high / low)

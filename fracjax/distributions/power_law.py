@@ -26,11 +26,19 @@ def _mean_and_variance(theta: Theta) -> tuple[Array, Array]:
     return jnp.where(alpha > 2, mean, jnp.inf), jnp.where(alpha > 3, variance, jnp.inf)
 
 
+def _log_excess(theta: Theta, x: Array) -> Array:
+    alpha, x_min = theta
+    start = jnp.maximum(x, x_min)
+    total = jnp.log(start - x + start / (alpha - 2)) + (1 - alpha) * _log_ratio(start, x_min)
+    return jnp.where(alpha > 2, total, jnp.inf)
+
+
 power_law = Family(
     "power_law",
     {"alpha": (1.0, jnp.inf), "x_min": "positive"},
     _log_density,
     log_survival=lambda theta, x: (1 - theta[0]) * _log_ratio(x, theta[1]),
+    log_excess=_log_excess,
     quantile=lambda theta, p: theta[1] * jnp.exp(jnp.log1p(-p) / (1 - theta[0])),
     mean_and_variance=_mean_and_variance,
     start=lambda moments: (1 + 0.5 / moments.log_std, moments.mean),

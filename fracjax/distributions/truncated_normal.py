@@ -39,6 +39,9 @@ truncated_normal = Family(
     {"mu": "real", "sigma": "positive"},
     _log_density,
     _log_survival,
+    log_excess=lambda theta, x: (
+        normal.formulas.log_excess(theta, x) - normal_log_survival(_cut(theta))
+    ),
     mean_and_variance=_mean_and_variance,
     start=normal.formulas.start,
     scipy=lambda stats, mu, sigma: stats.truncnorm(-mu / sigma, math.inf, mu, sigma),

@@ -8,6 +8,7 @@ from jax import Array
 from jax.scipy.special import gammaln
 
 from fracjax.distributions.family import Family, Floats, Moments, Theta
+from fracjax.distributions.incomplete_gamma import gamma_log_tails
 from fracjax.distributions.special import log_cdf_from_hazard
 
 
@@ -33,6 +34,13 @@ def _mean_and_variance(theta: Theta) -> tuple[Array, Array]:
     return mean, mean**2 * jnp.expm1(second - 2 * first)
 
 
+def _log_excess(theta: Theta, x: Array) -> Array:
+    """The integral of S is an incomplete gamma function of order 1 / shape."""
+    shape, scale = theta
+    tail = gamma_log_tails(1 / shape, _log_hazard(theta, x) + jnp.log(shape))[1]
+    return jnp.log(scale) + gammaln(1 + 1 / shape) + tail
+
+
 def _start(moments: Moments) -> tuple[Floats, ...]:
     shape = math.pi / math.sqrt(6) / moments.log_std
     return shape, np.exp(moments.log_mean + np.euler_gamma / shape)
@@ -44,6 +52,7 @@ weibull = Family(
     _log_density,
     log_survival=lambda theta, x: -jnp.exp(_log_hazard(theta, x)),
     log_cdf=lambda theta, x: log_cdf_from_hazard(_log_hazard(theta, x)),
+    log_excess=_log_excess,
     quantile=_quantile,
     mean_and_variance=_mean_and_variance,
     start=_start,

@@ -12,7 +12,7 @@ VARIATIONS = ((0.5, 1.0, 0.0), (1.0, 1.25, 0.6), (0.0, 0.9, -0.3), (0.5, 1.1, -0
 
 def guesses(sample: Observations) -> list[tuple[float, ...]]:
     """Return the fields of `Moments` for each start. The sample must have a complete length."""
-    length, weight = sample.joined()
+    length, weight, _ = sample.joined()
     total = weight.sum()
     # Lengths that are drawn from a normal law can be negative.
     share, log = weight / total, np.log(np.abs(length))
@@ -23,7 +23,7 @@ def guesses(sample: Observations) -> list[tuple[float, ...]]:
     std = mean * math.sqrt(share @ (length / mean - 1) ** 2 + 1e-20)
     log_std = math.sqrt(share @ squares + 1e-20)
     log_skew = float(share @ (squares * offset)) / log_std**3
-    excess = float(total / sample.complete.weight.sum())
+    excess = float(total / sample.roughly()[0].weight.sum())
 
     def varied(correction: float, spread: float, skew: float) -> tuple[float, ...]:
         # Total length over complete traces is the exponential's estimate of the mean. The

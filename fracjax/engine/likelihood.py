@@ -1,7 +1,4 @@
-"""The weighted, censored log-likelihood, with its derivatives.
-
-A complete row adds its weight times log f, and a censored row its weight times log S.
-"""
+"""The weighted, censored log-likelihood, with its derivatives."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -15,9 +12,10 @@ import numpy as np
 from jax import Array
 
 from fracjax.distributions.domains import Domain
-from fracjax.distributions.family import Curve, Family, Theta
+from fracjax.distributions.family import Family, Theta
 from fracjax.distributions.special import joint_sums
 from fracjax.engine.rows import Blocks, Rows
+from fracjax.engine.terms import CENSORED, term
 
 
 class Model(NamedTuple):
@@ -126,24 +124,26 @@ def expand(
     The lanes share `held`, or a block's lengths, where these have no axis of lanes.
     """
 
-    def add(total: Array, curve: Curve, blocks: Blocks, share: Any) -> Array:
-        def lane(free: Array, held: Array, length: Array, weight: Array) -> Array:
+    def add(total: Array, kind: int, blocks: Blocks) -> Array:
+        value = term(model.family, kind, rows.selection, unlimited=unlimited)
+        share = rows.censored_share if kind == CENSORED else 1.0
+
+        def lane(free: Any, held: Any, length: Any, weight: Any, *bound: Any) -> Any:
             def terms(*free: Array) -> Array:
-                return curve(model.constrain(free, held), length)
+                return value(model.constrain(free, held), length, *bound or [None])
 
             return _weighted_sums(terms, tuple(free), weight, share, order)
 
         def add_block(i: Array, total: Array) -> Array:
             arrays = (free, held, *blocks.block(i))
-            return total + jax.vmap(lane, [0 if x.ndim > 1 else None for x in arrays])(*arrays)
+            axes = [0 if x.ndim > 1 else None for x in arrays]
+            return total + jax.vmap(lane, axes)(*arrays)
 
         return jax.lax.fori_loop(0, blocks.used, add_block, total)
 
-    formulas = model.family.formulas
-    log_density, log_survival = formulas.unlimited if unlimited else formulas[:2]
     total = jnp.zeros((len(free), sum_count(len(model.solved))))
-    total = add(total, log_density, rows.complete, 1.0)
-    total = add(total, log_survival, rows.censored, rows.censored_share)
+    for kind, blocks in rows.groups.items():
+        total = add(total, kind, blocks)
     return Expansion(jnp.where(rows.pooled, total.sum(axis=0, keepdims=True), total))
 
 

@@ -15,7 +15,7 @@ from fracjax.engine import lbfgs, newton
 from fracjax.engine.likelihood import Expansion, Model, expand
 from fracjax.engine.newton import Climb
 from fracjax.engine.optimum import Optimum
-from fracjax.engine.rows import BATCH_AXES, LANES, Batch, Rows
+from fracjax.engine.rows import LANES, Batch, Rows
 from fracjax.engine.starts import starts
 from fracjax.errors import InputError, unknown
 
@@ -119,7 +119,7 @@ def _lbfgs(model: Model, rows: Rows, held: Array, start: Array) -> Array:
 def _for_each_sample(solve: Callable[..., Climb], rows: Rows, held: Array, start: Array) -> Array:
     """Solve a batch, and return each lane's end as one row, for a single trip to the host."""
     if len(start) > 1:
-        end = jax.vmap(solve, (BATCH_AXES, 0, 0))(rows, held, start)
+        end = jax.vmap(solve, (rows.axes(), 0, 0))(rows, held, start)
     else:  # Batching a loop traces it several times over, which a batch of one has no use for.
         end = jax.tree.map(lambda values: values[None], solve(rows.first(), held[0], start[0]))
     converged = end.converged[..., None]

@@ -1,12 +1,13 @@
-"""A sample as the likelihood sees it: complete and censored lengths, with their weights."""
+"""A sample as the likelihood sees it: weighted lengths, in groups by their kind of term."""
 
+from collections.abc import Mapping
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fracjax.distributions.family import Floats
+from fracjax.engine.terms import BETWEEN, CENSORED, COMPLETE, SPANNING, Selection
 
 _SORTED_AT_MOST = 16384
 
@@ -17,10 +18,11 @@ def _cosine_spacing(size: int) -> Floats:
 
 
 class Group(NamedTuple):
-    """Lengths that enter the likelihood in the same way, and their positive weights."""
+    """Lengths that enter the likelihood in the same way, their positive weights, and any bounds."""
 
     length: Floats
     weight: Floats
+    bound: Any = None
 
     def sketch(self, size: int) -> "Group":
         """Return at most `size` rows with nearly the same likelihood.
@@ -36,30 +38,87 @@ class Group(NamedTuple):
         totals = np.add.reduceat(weight, firsts)
         # Rounding must not put a mean below its shortest length, where a density may start.
         means = np.maximum(np.add.reduceat(weight * length, firsts) / totals, length[firsts])
-        return Group(means, totals if stride == 1 else totals * (self.weight.sum() / totals.sum()))
+        bound = self.bound
+        if bound is not None:
+            bound = np.add.reduceat(weight * bound[::stride][order], firsts) / totals
+        return Group(
+            means, totals if stride == 1 else totals * (self.weight.sum() / totals.sum()), bound
+        )
 
 
 class Observations(NamedTuple):
-    """A complete row's weight is its count of traces; a censored row's, `censored_share` of it."""
+    """A row's weight is its count of traces, or for a censored row `censored_share` of that.
 
-    complete: Group
-    censored: Group
+    There are always complete and censored `groups`, though they may be empty.
+    """
+
+    groups: Mapping[int, Group]
     censored_share: float
+    selection: Selection = Selection()
+
+    @property
+    def complete(self) -> Group:
+        """The lengths that are known exactly."""
+        return self.groups[COMPLETE]
+
+    @property
+    def censored(self) -> Group:
+        """The lengths that are known to be exceeded."""
+        return self.groups[CENSORED]
 
     @property
     def size(self) -> int:
-        """The number of rows in the larger group."""
-        return max(self.complete.length.size, self.censored.length.size)
+        """The number of rows in the largest group."""
+        return max(group.length.size for group in self.groups.values())
 
     def joined(self) -> Group:
-        """Return the complete rows, then the censored ones."""
-        return Group(*map(np.concatenate, zip(self.complete, self.censored, strict=True)))
+        """Return all the rows, the complete ones first. An interval stands at its middle."""
+        return _joined(self._plain(kind) for kind in self.groups)
+
+    def roughly(self) -> tuple[Group, Group]:
+        """Return the rows that end, exactly or within an interval, and those that run on."""
+        if len(self.groups) == 2:
+            return self.complete, self.censored
+        ended, cut = (
+            _joined(self._plain(kind) for kind in kinds if kind in self.groups)
+            for kinds in ((COMPLETE, BETWEEN), (CENSORED, SPANNING))
+        )
+        return ended, cut
+
+    def _plain(self, kind: int) -> Group:
+        length, weight, bound = self.groups[kind]
+        return Group((length + bound) / 2 if kind == BETWEEN else length, weight)
 
 
-def observations(
-    length: Floats, complete: NDArray[np.bool_], weight: Floats, censored_share: float
-) -> Observations:
-    """Return the rows that carry weight, sorted into their groups."""
-    used = weight > 0
-    ended, cut = (Group(length[rows], weight[rows]) for rows in (used & complete, used & ~complete))
-    return Observations(ended, cut, censored_share)
+class Table(NamedTuple):
+    """A sample's rows in their own order, each with its `kind` of term and its `weight`.
+
+    `kinds` are those that the method can give, whether or not this sample has one of each.
+    """
+
+    length: Floats
+    kind: Any
+    weight: Floats
+    censored_share: float
+    kinds: tuple[int, ...] = (COMPLETE, CENSORED)
+    bound: Any = None
+    selection: Selection = Selection()
+
+    def bounds(self, kind: int, rows: Any) -> Any:
+        """Return the bounds of some rows of one kind, if that kind has them."""
+        has_bound = self.bound is not None and (kind == BETWEEN or BETWEEN not in self.kinds)
+        return self.bound[rows] if has_bound else None
+
+    def observations(self, counts: Any = None) -> Observations:
+        """Return the rows that carry weight, each taken so many times, sorted into their groups."""
+        weight = self.weight if counts is None else self.weight * counts[: self.length.size]
+        used, groups = weight > 0, {}
+        for kind in self.kinds:
+            rows = used & (self.kind == kind)
+            groups[kind] = Group(self.length[rows], weight[rows], self.bounds(kind, rows))
+        return Observations(groups, self.censored_share, self.selection)
+
+
+def _joined(groups: Any) -> Group:
+    length, weight, _ = zip(*groups, strict=True)
+    return Group(np.concatenate(length), np.concatenate(weight))

@@ -9,6 +9,7 @@ One compiled program thus serves both the search and the final fit.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ import numpy as np
 from fracjax.distributions.family import Moments
 from fracjax.engine.guesses import VARIATIONS, guesses
 from fracjax.engine.observations import Group, Observations
+from fracjax.engine.terms import COMPLETE, Selection
 
 LANES = len(VARIATIONS)
 SMALL_CAPACITY = 8192
@@ -30,11 +32,11 @@ _COMPLETE_WIDTH, _CENSORED_WIDTH = 128, 32
 class Blocks(NamedTuple):
     """One group of rows."""
 
-    values: Any  # (2, blocks, LANES, width): lengths, then weights.
+    values: Any  # (columns, blocks, LANES, width): lengths, weights and any bounds.
     used: Any
 
     def block(self, i: Any) -> Any:
-        """Return one block's lengths and weights. `values` may also be a pair of arrays."""
+        """Return one block's columns. `values` may also be a tuple of arrays."""
         return (
             [part[i] for part in self.values]
             if isinstance(self.values, tuple)
@@ -43,20 +45,22 @@ class Blocks(NamedTuple):
 
 
 class Rows(NamedTuple):
-    """One sample, or a batch of them along a first axis of the fields that `BATCH_AXES` marks."""
+    """One sample, or a batch of them along a first axis of the fields that `axes` marks."""
 
-    complete: Blocks
-    censored: Blocks
+    groups: dict[int, Blocks]
     censored_share: Any
+    selection: Selection
     pooled: Any
+
+    def axes(self) -> "Rows":
+        """Return where a batch has its samples, for ``vmap``."""
+        return Rows(dict.fromkeys(self.groups, Blocks(0, None)), 0, 0, None)  # type: ignore[arg-type]
 
     def first(self) -> "Rows":
         """Return the first sample of a batch."""
-        complete, censored = (Blocks(g.values[0], g.used) for g in (self.complete, self.censored))
-        return Rows(complete, censored, self.censored_share[0], self.pooled)
-
-
-BATCH_AXES = Rows(Blocks(0, None), Blocks(0, None), 0, None)
+        groups = {kind: Blocks(x.values[0], x.used) for kind, x in self.groups.items()}
+        selection = Selection(*(x if x is None else x[0] for x in self.selection))
+        return Rows(groups, self.censored_share[0], selection, self.pooled)
 
 
 class Batch:
@@ -65,10 +69,7 @@ class Batch:
     def __init__(self, samples: Sequence[Observations]) -> None:
         self.samples = samples
         self.sketches = [
-            sample._replace(
-                complete=sample.complete.sketch(_COMPLETE_WIDTH),
-                censored=sample.censored.sketch(_CENSORED_WIDTH),
-            )
+            sample._replace(groups={k: x.sketch(_width(k)) for k, x in sample.groups.items()})
             for sample in samples
         ]
 
@@ -76,7 +77,7 @@ class Batch:
     def sketches_are_whole(self) -> bool:
         """Whether the samples are small enough to be their own sketches."""
         pairs = zip(self.samples, self.sketches, strict=True)
-        return all(a.complete is b.complete and a.censored is b.censored for a, b in pairs)
+        return all(a.groups[kind] is b.groups[kind] for a, b in pairs for kind in a.groups)
 
     @cached_property
     def guesses(self) -> Moments:
@@ -94,14 +95,24 @@ class Batch:
         return _pack(self.samples, pooled=True)
 
 
-def batch_indices(sizes: Sequence[int]) -> Iterator[list[int]]:
-    """Group samples of like size, repeating one to fill a batch. Large samples go alone."""
-    by_size = sorted(range(len(sizes)), key=sizes.__getitem__)
-    small = [i for i in by_size if sizes[i] <= SMALL_CAPACITY]
-    for first in range(0, len(small), BATCH_SIZE):
-        batch = small[first : first + BATCH_SIZE]
-        yield batch + batch[-1:] * (BATCH_SIZE - len(batch))
-    yield from ([i] for i in by_size[len(small) :])
+def batch_indices(samples: Sequence[Observations]) -> Iterator[list[int]]:
+    """Group samples of like form and size, repeating one to fill a batch. Large ones go alone."""
+    alike = defaultdict(list)
+    for i in sorted(range(len(samples)), key=lambda i: samples[i].size):
+        groups, _, selection = samples[i]
+        if samples[i].size > SMALL_CAPACITY:
+            yield [i]
+        else:
+            absent = (x is None for x in (*selection, *(group.bound for group in groups.values())))
+            alike[(*groups, None, *absent)].append(i)
+    for small in alike.values():
+        for first in range(0, len(small), BATCH_SIZE):
+            batch = small[first : first + BATCH_SIZE]
+            yield batch + batch[-1:] * (BATCH_SIZE - len(batch))
+
+
+def _width(kind: int) -> int:
+    return _COMPLETE_WIDTH if kind == COMPLETE else _CENSORED_WIDTH
 
 
 def _pack(samples: Sequence[Observations], *, pooled: bool) -> Rows:
@@ -109,21 +120,25 @@ def _pack(samples: Sequence[Observations], *, pooled: bool) -> Rows:
     capacity, widen = (SMALL_CAPACITY, 1) if size <= SMALL_CAPACITY else (8 * SMALL_CAPACITY, 8)
     while capacity < size:
         capacity *= 4
-    return Rows(
-        _blocks([s.complete for s in samples], capacity, widen * _COMPLETE_WIDTH, pooled),
-        _blocks([s.censored for s in samples], capacity, widen * _CENSORED_WIDTH, pooled),
-        np.array([sample.censored_share for sample in samples]),
-        np.bool_(pooled),
-    )
+    groups = {
+        kind: _blocks([s.groups[kind] for s in samples], capacity, widen * _width(kind), pooled)
+        for kind in samples[0].groups
+    }
+    fields = zip(*(sample.selection for sample in samples), strict=True)
+    selection = Selection(*(None if x[0] is None else np.array(x) for x in fields))
+    shares = np.array([sample.censored_share for sample in samples])
+    return Rows(groups, shares, selection, np.bool_(pooled))
 
 
 def _blocks(groups: Sequence[Group], capacity: int, width: int, pooled: bool) -> Blocks:
     used = -(-max(group.length.size for group in groups) // (LANES * width))
-    values = _aligned((len(groups), 2, capacity // (LANES * width), LANES, width))
+    columns = 2 if groups[0].bound is None else 3
+    values = _aligned((len(groups), columns, capacity // (LANES * width), LANES, width))
     values[:, :, : max(used, 1)] = 0.0
     for sample, group in zip(values, groups, strict=True):
-        target = sample.reshape(2, 1, -1) if pooled else sample[:, 0]
-        target[0, :, : group.length.size], target[1, :, : group.length.size] = group
+        targets = sample.reshape(columns, 1, -1) if pooled else sample[:, 0]
+        for target, column in zip(targets, group, strict=False):
+            target[:, : column.size] = column
     return Blocks(values, np.int64(used))
 
 

@@ -2,17 +2,20 @@
 
 import itertools
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from fracjax.distributions import host
 from fracjax.distributions.domains import Domain
 from fracjax.distributions.family import Floats, Moments
 from fracjax.distributions.kernels import Kernel
 from fracjax.engine.likelihood import Model
-from fracjax.engine.rows import LANES, Batch, Rows
+from fracjax.engine.rows import LANES, Batch
+from fracjax.engine.terms import Selection, term
 
 _LARGEST_GRID = 1024
 
@@ -21,17 +24,23 @@ def starts(model: Model, batch: Batch, held: Floats) -> Floats:
     """Return starts in the solver's coordinates, with shape (samples, lanes, coordinates)."""
     guesses = batch.guesses
     if model.family.formulas.start is None:
-        return _search_grid(model, batch.sketched, held, guesses)
+        return _search_grid(model, batch, held)
     theta = dict(zip(model.family.parameters, model.family.formulas.start(guesses), strict=True))
     free = np.empty((*guesses.mean.shape, len(model.solved)))
     for i, (name, domain) in enumerate(model.solved.items()):
         free[..., i] = domain.unconstrain(np.asarray(theta[name]))
+    if batch.samples[0].selection.width is not None:  # A window needs a finite mean.
+        starts: Any = (
+            model.constrain(x, held[i], np) for i, lanes in enumerate(free) for x in lanes
+        )
+        if not all(math.isfinite(host.moments(model.family, theta)[0]) for theta in starts):
+            return _search_grid(model, batch, held)
     return free
 
 
-def _search_grid(model: Model, rows: Rows, held: Floats, guesses: Moments) -> Floats:
+def _search_grid(model: Model, batch: Batch, held: Floats) -> Floats:
     """Return the best combinations of the values that parameters of unknown meaning often have."""
-    guess = Moments(*(values[:, 0] for values in guesses))
+    guess = Moments(*(values[:, 0] for values in batch.guesses))
     axes = [_candidates(domain, guess) for domain in model.solved.values()]
     sizes = [len(axis) for axis in axes]
     if math.prod(sizes) <= _LARGEST_GRID:
@@ -39,8 +48,9 @@ def _search_grid(model: Model, rows: Rows, held: Floats, guesses: Moments) -> Fl
     else:
         picks = np.random.default_rng(0).integers(sizes, size=(_LARGEST_GRID, len(sizes)))
     grid = np.array([axis[pick] for axis, pick in zip(axes, picks.T, strict=True)]).T
-    sketch = (blocks.values[:, :, 0, 0] for blocks in (rows.complete, rows.censored))
-    value = np.asarray(_log_likelihoods(model, held, *sketch, grid))
+    rows = batch.sketched
+    sketch = {kind: blocks.values[:, :, 0, 0] for kind, blocks in rows.groups.items()}
+    value = np.asarray(_log_likelihoods(model, held, sketch, rows.selection, grid))
     best = np.argsort(-value, axis=1, kind="stable")[:, :LANES]  # NaN sorts last.
     return np.take_along_axis(grid, best[..., None], axis=1)
 
@@ -59,15 +69,12 @@ def _candidates(domain: Domain, guess: Moments) -> Floats:
 
 
 @Kernel
-def _log_likelihoods(model: Model, held: Array, ended: Array, cut: Array, grid: Array) -> Array:
-    formulas = model.family.formulas
+def _log_likelihoods(model: Model, held: Array, sketch: Any, selection: Any, grid: Array) -> Array:
+    def value(held: Array, sketch: dict[int, Array], selection: Selection, free: Array) -> Any:
+        theta, total = model.constrain(free, held), jnp.zeros(())
+        for kind, (length, weight, *bound) in sketch.items():
+            terms = term(model.family, kind, selection)(theta, length, *bound or [None])
+            total += jnp.where(weight > 0, weight * terms, 0.0).sum()
+        return total
 
-    def value(held: Array, ended: Array, cut: Array, free: Array) -> Array:
-        theta = model.constrain(free, held)
-        terms = jnp.hstack(
-            [formulas.log_density(theta, ended[0]), formulas.log_survival(theta, cut[0])]
-        )
-        weight = jnp.hstack([ended[1], cut[1]])
-        return jnp.where(weight > 0, weight * terms, 0.0).sum()
-
-    return jax.vmap(jax.vmap(value, (None, None, None, 0)))(held, ended, cut, grid)
+    return jax.vmap(jax.vmap(value, (None, None, None, 0)))(held, sketch, selection, grid)

@@ -12,9 +12,9 @@ from fracjax.errors import InputError
 from fracjax.io.delimited import read_text
 
 _FORMAT = "Each row must hold one trace, as x1, y1, x2, y2 and so on."
-_STARTS_WITH_NUMBER = re.compile(
-    r"[\s\"';,|]*[-+]?[.,]?\d[\d.,eE+-]*[\"']?\s*[\s;,|]\s*[\"']?[-+.\d]"
-)
+_NUMBER, _GAP = r"[-+]?\.?\d[\d.eE+-]*", r"[\s\"';,|]+"
+# A row of data starts with two numbers, or holds three, whatever else is wrong with it.
+_NUMBERS = re.compile(rf"^(?:{_GAP})?{_NUMBER}{_GAP}{_NUMBER}|(?:{_GAP}{_NUMBER}){{3}}")
 
 
 def read_fracpaq(path: Path) -> gpd.GeoDataFrame:
@@ -22,7 +22,7 @@ def read_fracpaq(path: Path) -> gpd.GeoDataFrame:
     lines = pd.Series(read_text(path).splitlines(), dtype=object)
     lines.index += 1
     lines = lines[lines.str.strip(" \t;,|\"'\x1a\xa0") != ""]
-    first = next((row for row, line in lines.items() if _STARTS_WITH_NUMBER.match(line)), None)
+    first = next((row for row, line in lines.items() if _NUMBERS.search(line)), None)
     if first is None:
         raise InputError(f"{path.name} has no row of coordinates. {_FORMAT}")
     above, lines = lines[lines.index < first], lines[lines.index >= first]

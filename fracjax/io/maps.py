@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fracjax.errors import InputError
 from fracjax.io.names import SET_COLUMNS, envelope, find_column, plain, set_names, split_layer
 from fracjax.io.vector import read_layer
-from fracjax.network.assembly import assemble
+from fracjax.network.assembly import assemble, boundary_alone
 from fracjax.network.layers import Audit, Layer
 from fracjax.network.network import Network
 
@@ -28,6 +28,7 @@ def read_network(
     tolerance: float | None = None,
     *,
     crs: Any = None,
+    join: bool = False,
 ) -> Network:
     """Read traces, clip them to a boundary, and count the ends that it censors.
 
@@ -47,6 +48,8 @@ def read_network(
         By default 1/10,000 of the median length, or more if the coordinates were rounded.
     crs
         The CRS of all the inputs, in place of what they declare; ``"planar"`` for none.
+    join
+        Whether traces of one set that meet end to end, two at a point, are segments of one trace.
 
     Examples
     --------
@@ -72,10 +75,17 @@ def read_network(
         ]
     sets = [_sets(name, x, set_column) for name, x in zip(sources, layers, strict=True)]
     outline = envelope(boundary) or read_layer(boundary, "boundary", crs)
-    network = assemble(layers, np.concatenate(sets), outline, tolerance, partial(_overlay, crs))
+    network = assemble(
+        layers, np.concatenate(sets), outline, tolerance, partial(_overlay, crs), join=join
+    )
     if set_column is None:
         _note_pooled_sets(network.inputs.audit, layers)
     return network
+
+
+def read_boundary(source: Any) -> tuple[Any, Any]:
+    """Return a boundary on its own as one polygon, with the CRS in which its lengths are true."""
+    return boundary_alone(read_layer(source, "boundary"))
 
 
 def _overlay(crs: Any, data: Any, role: str, column: str | None) -> tuple[Layer, pd.Series]:

@@ -12,7 +12,8 @@ from fracjax.errors import InputError
 from fracjax.io.columns import bare, named_column, unit_of
 from fracjax.io.delimited import YES_NO, Table, read_table
 from fracjax.io.names import SET_COLUMNS, plain, set_names
-from fracjax.sample import RowError, Sample
+from fracjax.sample import Sample
+from fracjax.sample_columns import RowError
 
 _LENGTHS = (
     "length",
@@ -28,7 +29,12 @@ _ENDS = ("censored_ends", "censored_e")  # A shapefile cuts names to ten letters
 _CENSORED = ("censored", "is_censored", "right_censored")
 _COMPLETE = ("event", "observed", "event_observed", "complete", "is_complete", "uncensored")
 _WEIGHTS = ("weight", "weights", "count", "frequency")
-_NEVER_FLAGS = (*SET_COLUMNS, *_WEIGHTS, "strip", "id", "fid", "no", "n")
+_LOWER, _UPPER = (
+    ("lower", "lower_length", "length_lower"),
+    ("upper", "upper_length", "length_upper"),
+)
+_TRUNCATION = ("truncation", "entry")
+_NEVER_FLAGS = (*_TRUNCATION, *SET_COLUMNS, *_WEIGHTS, "strip", "id", "fid", "no", "n")
 
 
 def read_lengths(
@@ -41,7 +47,8 @@ def read_lengths(
     """Read a CSV or other delimited table of lengths as one sample.
 
     The header names a ``length`` column, and may name ``censored_ends`` (0, 1 or 2),
-    ``censored`` (1 means censored), ``event`` or ``observed`` (1 means complete), and ``weight``.
+    ``censored`` (1 means censored), ``event`` or ``observed`` (1 means complete), ``weight`` and
+    ``truncation``. In place of ``length`` it may name intervals' ``lower`` and ``upper`` ends.
 
     Parameters
     ----------
@@ -79,11 +86,12 @@ def read_length_sets(
     if column is None:
         return {"all": sample}
     codes, names = pd.factorize(set_names(table.cells[column]).fillna("unassigned"))
-    return {name: sample[codes == code] for code, name in enumerate(names)}
+    codes = np.delete(codes, sample.left_out)
+    return {name: sample[codes == code] for code, name in enumerate(names) if code in codes}
 
 
 def _open(path: str | os.PathLike[str], length_column: str | None, decimal: str | None) -> Table:
-    keys = _LENGTHS if length_column is None else (bare(length_column),)
+    keys = (*_LENGTHS, *_LOWER) if length_column is None else (bare(length_column),)
     wanted = f"column named {length_column or 'length'!r}"
     if length_column is None:
         wanted += " (another can be given as length_column, or --length-column)"
@@ -98,7 +106,26 @@ def _sample(
     set_column: str | None = None,
 ) -> Sample:
     length = named_column(table, _LENGTHS, length_column)
-    assert length is not None
+    if length is None:
+        length, upper = (named_column(table, names) for names in (_LOWER, _UPPER))
+        if upper is None or length is None:
+            raise InputError(f"{table.source} has lower ends but no column named upper. Add it.")
+        columns = {"lower": table.numbers(length), "upper": table.numbers(upper)}
+    else:
+        columns = _lengths(table, length, censored_column, notes, set_column)
+    if (weights := named_column(table, _WEIGHTS)) is not None:
+        columns["weights"] = table.numbers(weights)
+        notes.append(f"The column {weights!r} is taken as the number of traces in each row.")
+    try:
+        return Sample.of(columns | {"unit": unit_of(length), "notes": tuple(notes)})
+    except RowError as error:
+        raise table.error(error.row, error.problem) from None
+
+
+def _lengths(
+    table: Table, length: str, censored_column: str | None, notes: list[str], set_column: str | None
+) -> dict[str, Any]:
+    """Return the arguments of `Sample` for a table that has a column of lengths."""
     columns = {"length": table.numbers(length)}
     _check_no_total(table, columns["length"])
     if bare(length) != "length":
@@ -110,16 +137,13 @@ def _sample(
             notes.append(
                 f"{table.source} has no censoring column: every length is taken as complete."
             )
-    if (weights := named_column(table, _WEIGHTS)) is not None:
-        columns["weights"] = table.numbers(weights)
-        notes.append(f"The column {weights!r} is taken as the number of traces in each row.")
     if (strips := named_column(table, ("strip",))) is not None:
         columns["strips"] = table.numbers(strips)
         notes.append(f"Errors and intervals come from the strips in the column {strips!r}.")
-    try:
-        return Sample(**columns, unit=unit_of(length), notes=tuple(notes))
-    except RowError as error:
-        raise table.error(error.row, error.problem) from None
+    if (limits := named_column(table, _TRUNCATION)) is not None:
+        columns["truncation"] = table.numbers(limits)
+        notes.append(f"The column {limits!r} is taken as each row's truncation limit.")
+    return columns
 
 
 def _censoring(table: Table, given: str | None, notes: list[str]) -> dict[str, Any]:

@@ -95,20 +95,20 @@ def fit_many(
     for key, sample in named.items():
         observations = methods.observations(sample, chosen[key])
         try:
-            held.append(candidate.held(observations))
+            held.append(candidate.on(sample).held(observations))
         except (FitError, InputError) as error:
             outcomes[key] = str(error)
         else:
             keys.append(key)
             rows.append(observations)
 
-    for indices in batch_indices([observations.size for observations in rows]):
+    for indices in batch_indices(rows):
         batch, values = Batch([rows[i] for i in indices]), np.array([held[i] for i in indices])
         for i, optimum in zip(
             indices, maximise(candidate.model, batch, values, solver), strict=True
         ):
             try:
-                outcomes[keys[i]] = candidate.result(
+                outcomes[keys[i]] = candidate.on(named[keys[i]]).result(
                     named[keys[i]], chosen[keys[i]], solver, optimum
                 )
             except FitError as error:

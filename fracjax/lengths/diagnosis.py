@@ -9,12 +9,19 @@ from fracjax.distributions import BUILT_IN
 from fracjax.distributions.family import Family
 from fracjax.engine.observations import Observations
 from fracjax.engine.optimum import Optimum
+from fracjax.engine.terms import BETWEEN
 from fracjax.errors import FitError, InputError
 
 
 def check_sample(family: Family, fixed: Mapping[str, float], rows: Observations) -> None:
     """Raise if the likelihood plainly has no maximum, or the fixed limits exclude some lengths."""
-    complete, censored = rows.complete.length, rows.censored.length
+    complete, censored = (group.length for group in rows.roughly())
+    if BETWEEN in rows.groups and family.threshold:
+        if family.threshold not in fixed:
+            raise FitError(
+                f"Intervals do not show where {family.name} starts. Fix {family.threshold}."
+            )
+        complete = np.append(rows.complete.length, rows.groups[BETWEEN].length)
     if not complete.size:
         raise _no_maximum(
             family,
@@ -36,7 +43,11 @@ def check_sample(family: Family, fixed: Mapping[str, float], rows: Observations)
                 f"{family.ceiling} = {high:g} leaves no room for the longest trace, of "
                 f"{longest:g}. Raise it."
             )
-    if len(family.parameters) - len(fixed) > 1 and longest <= shortest * (1 + 1e-12):
+    if (
+        len(family.parameters) - len(fixed) > 1
+        and BETWEEN not in rows.groups
+        and longest <= shortest * (1 + 1e-12)
+    ):
         raise _no_maximum(
             family,
             f"every complete length is {shortest:g} and no censored one is longer, so a narrower "

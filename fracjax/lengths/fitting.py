@@ -36,8 +36,8 @@ def fit(
     model
         A built-in family's name, or a `Family`.
     method
-        ``"tips"``, ``"survival"``, ``"ignore"`` or ``"drop"``. The default is ``"tips"`` when
-        the sample has `censored_ends`, and ``"survival"`` otherwise.
+        ``"tips"``, ``"survival"``, ``"window"``, ``"ignore"`` or ``"drop"``. The default is
+        ``"tips"`` when the sample has `censored_ends`, and ``"survival"`` otherwise.
     solver
         ``"newton"``, or ``"lbfgs"`` for a family that has no second derivative.
     **fixed
@@ -56,7 +56,7 @@ def fit(
     """
     method = methods.resolve(sample, method)
     batch = Batch([methods.observations(sample, method)])
-    return Candidate.of(model, fixed).fit(sample, method, batch, solver)
+    return Candidate.of(model, fixed).on(sample).fit(sample, method, batch, solver)
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,13 @@ class Candidate:
             raise InputError(f"No parameter of {family.name} is left to fit. Fix fewer of them.")
         return candidate
 
+    def on(self, sample: Sample) -> "Candidate":
+        """Return the candidate for a sample. A truncated one's limit stands for a threshold."""
+        threshold = self.family.threshold
+        if threshold is None or threshold in self.fixed or sample.limit is None:
+            return self
+        return Candidate(self.family, {**self.fixed, threshold: sample.limit})
+
     @property
     def model(self) -> Model:
         """The model as the engine takes it."""
@@ -96,7 +103,10 @@ class Candidate:
     def held(self, rows: Observations) -> Floats:
         """Return the held values for a sample, having checked that it can be fitted."""
         diagnosis.check_sample(self.family, self.fixed, rows)
-        values = [self.fixed.get(name, rows.complete.length.min()) for name in self.model.held]
+        values = [
+            self.fixed[x] if x in self.fixed else rows.complete.length.min()
+            for x in self.model.held
+        ]
         return np.array(values, dtype=float)
 
     def result(self, sample: Sample, method: str, solver: str, optimum: Optimum) -> Fit:

@@ -13,6 +13,7 @@ from fracjax.display import Block, Printable, number
 from fracjax.distributions.family import Floats
 from fracjax.engine.observations import Observations
 from fracjax.lengths import methods
+from fracjax.lengths.turnbull import turnbull
 from fracjax.sample import Sample
 
 
@@ -31,6 +32,8 @@ class KaplanMeier(Printable):
         sample with `strips`, it is the jackknife's.
     longest
         The longest length that carries weight, complete or censored.
+    lower
+        For Turnbull's estimate: each step lies somewhere between this and `length`.
     weight
         The sum of the method's weights.
     """
@@ -43,6 +46,12 @@ class KaplanMeier(Printable):
     weight: float
     method: str
     strips: int | None = None
+    lower: Floats | None = None
+
+    @property
+    def name(self) -> str:
+        """The estimator's name."""
+        return "Kaplan-Meier" if self.lower is None else "Turnbull"
 
     def sf(self, x: ArrayLike) -> Any:
         """Return the share of traces longer than `x`."""
@@ -75,7 +84,7 @@ class KaplanMeier(Printable):
         return pd.DataFrame({"length": self.length, **columns, "lower": lower, "upper": upper})
 
     def blocks(self) -> Iterator[Block]:
-        yield f"Kaplan-Meier ({self.method}), known up to {number(self.longest)}, with 95 % limits."
+        yield f"{self.name} ({self.method}), known up to {number(self.longest)}, with 95 % limits."
         table = self.to_frame()
         yield table[table.length.isin(self.quantile([0.1, 0.25, 0.5, 0.75, 0.9, 0.95]))]
 
@@ -87,16 +96,22 @@ class KaplanMeier(Printable):
 def kaplan_meier(sample: Sample, method: str | None = None) -> KaplanMeier:
     """Estimate the survival function, with the weights that `fit` uses for the same method.
 
+    ``window`` takes the weights of ``tips``. For a truncated sample, this is
+    the survival of the lengths above the limit. For intervals it is Turnbull's estimate.
+
     Examples
     --------
     >>> float(kaplan_meier(Sample([1, 2, 3, 4], censored=[1, 0, 0, 0])).sf(3.5).round(4))
     0.3333
     """
     method = methods.resolve(sample, method)
-    return with_strips(product_limit(methods.observations(sample, method), method), sample)
+    method = "tips" if method == "window" else method
+    if sample.upper is not None:
+        return _from_intervals(methods.observations(sample, method))
+    return _with_strips(product_limit(methods.observations(sample, method), method), sample)
 
 
-def with_strips(estimate: KaplanMeier, sample: Sample) -> KaplanMeier:
+def _with_strips(estimate: KaplanMeier, sample: Sample) -> KaplanMeier:
     """Return a sample's estimate with its errors from the strips, if the sample has them."""
     if sample.strips is None:
         return estimate
@@ -119,6 +134,8 @@ def product_limit(rows: Observations, method: str) -> KaplanMeier:
     left = np.bincount(last_step, rows.censored.weight, length.size + 1)[1:].astype(float)
     ended_later, left_later = _after(ended), _after(left)
     remaining = ended_later + left_later + left
+    if rows.complete.bound is not None:
+        return _with_late_entries(rows, method, length, ended, remaining)
     at_risk = remaining + ended
 
     # The variance sums each trace's squared influence on log S. With weights that are counts,
@@ -136,6 +153,32 @@ def product_limit(rows: Observations, method: str) -> KaplanMeier:
         longest=float(everything.length.max(initial=0.0)),
         weight=float(everything.weight.sum()),
         method=method,
+    )
+
+
+def _with_late_entries(
+    rows: Observations, method: str, length: Floats, ended: Floats, remaining: Floats
+) -> KaplanMeier:
+    """Return the estimate where a row is at risk only beyond its own truncation limit."""
+    every, entry = rows.joined(), np.append(rows.complete.bound, rows.censored.bound)
+    first = np.searchsorted(length, entry, side="right")
+    waiting = _after(np.bincount(first, every.weight, length.size + 1).astype(float))[:-1]
+    remaining = np.where(remaining - waiting > 1e-9 * ended, remaining - waiting, 0.0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        variance = np.cumsum(ended / ((remaining + ended) * remaining))
+    survival: Any = np.cumprod(remaining / (remaining + ended))
+    longest, weight = float(every.length.max(initial=0.0)), float(every.weight.sum())
+    return KaplanMeier(length, ended, survival, variance, longest, weight, method)
+
+
+def _from_intervals(rows: Observations) -> KaplanMeier:
+    lower, upper, mass, variance = turnbull(rows)
+    survival, weight, ends = _after(mass), float(rows.joined().weight.sum()), np.isfinite(upper)
+    longest = float(np.where(ends, upper, lower).max())
+    columns = (upper, weight * mass, survival, variance / np.where(survival > 0, survival, 1) ** 2)
+    upper, complete, survival, variance = (column[ends] for column in columns)
+    return KaplanMeier(
+        upper, complete, survival, variance, longest, weight, "survival", None, lower[ends]
     )
 
 

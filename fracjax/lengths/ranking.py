@@ -17,9 +17,10 @@ from fracjax.lengths import methods
 from fracjax.lengths.distances import Distances, distances
 from fracjax.lengths.fitting import Candidate
 from fracjax.lengths.mean_check import MeanCheck, check_mean
-from fracjax.lengths.product_limit import KaplanMeier, product_limit, with_strips
+from fracjax.lengths.product_limit import KaplanMeier, kaplan_meier
 from fracjax.lengths.result import Fit
 from fracjax.lengths.ties import false_win
+from fracjax.lengths.window_check import check_window
 from fracjax.sample import Sample
 
 _ORDERS = ("aic", "mean_rank")
@@ -64,7 +65,11 @@ class Comparison(Printable):
     @cached_property
     def mean_check(self) -> MeanCheck | None:
         """The best model's mean beside the paper's and the model-free one, under ``tips``."""
-        return check_mean(self.best) if self.method == "tips" else None
+        return (
+            check_mean(self.best)
+            if self.method == "tips" and self.sample.truncation is None
+            else None
+        )
 
     def blocks(
         self, columns: pd.DataFrame | None = None, details: Sequence[Block] = ()
@@ -81,17 +86,25 @@ class Comparison(Printable):
         for name, reason in self.table.status.drop(ranked.index).items():
             yield f"Not ranked: {name}. {reason}"
         yield f"Best: {self.best.headline()}"
-        yield from details or list(self.best.blocks())[1:]
+        yield from details or self.best.estimate_blocks()
+        if self.best.window_check is not None:
+            yield from self.best.window_check.blocks()
         if self.mean_check is not None:
             yield from self.mean_check.blocks()
         elif (
             self.sample.censored_ends is None
             and self.sample.censored.any()
+            and self.sample.upper is None
             and self.method == "survival"
         ):
             yield (
                 "For traces or spacings cut by an outcrop's edge, this method runs high. The "
                 "unbiased one needs the map, or a censored_ends column."
+            )
+        if self._window_is_better():
+            yield (
+                "With over half the traces censored, the window method is more precise and depends "
+                "less on the family. Its assumption holds on this map: try method='window'."
             )
         if self.sample.strips is not None:
             yield (
@@ -102,6 +115,11 @@ class Comparison(Printable):
             yield "This model's mean is infinite: do not use it beyond the lengths that were seen."
         if self.sample.weights[~self.sample.censored].sum() < _FEW_COMPLETE:
             yield f"With under {_FEW_COMPLETE} complete lengths, the ranking and errors are rough."
+
+    def _window_is_better(self) -> bool:
+        sample = self.sample
+        heavy = self.method == "tips" and sample.strips is None and sample.censored_fraction > 0.5
+        return heavy and not methods.obstacle(sample, "window") and check_window(sample).holds
 
 
 def compare(
@@ -142,11 +160,11 @@ def compare(
         raise unknown("order", order, _ORDERS)
     candidates = _candidates(models, fixed or {})
     batch = Batch([methods.observations(sample, method)])
-    estimate = with_strips(product_limit(batch.samples[0], method), sample)
+    estimate = kaplan_meier(sample, method)
 
     def attempt(candidate: Candidate) -> tuple[Fit, Distances] | Exception:
         try:
-            fit = candidate.fit(sample, method, batch, solver)
+            fit = candidate.on(sample).fit(sample, method, batch, solver)
         except (FitError, InputError) as error:
             return error
         fit.mean  # noqa: B018  The summary shows it, and it compiles faster here than then.

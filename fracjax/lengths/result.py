@@ -1,6 +1,6 @@
 """A fitted length distribution."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -17,8 +17,11 @@ from fracjax.distributions.family import Family, Floats
 from fracjax.engine.maximise import maximise
 from fracjax.engine.optimum import Optimum
 from fracjax.engine.rows import Batch
+from fracjax.engine.terms import evaluate
 from fracjax.errors import InputError
-from fracjax.lengths.methods import METHODS, observations, weighting
+from fracjax.lengths.methods import METHODS, observations, shares, table
+from fracjax.lengths.visible import Visible
+from fracjax.lengths.window_check import WindowCheck, check_window
 from fracjax.sample import Sample
 
 
@@ -104,6 +107,8 @@ class Fit(Printable):
     @property
     def mean_stderr(self) -> float:
         """The mean's standard error by the delta method; NaN for an infinite mean."""
+        if self.sample.strips is not None:
+            return float(self._over_strips(lambda theta: host.moments(self.family, theta)[0]))
         return float(self._delta(self._moments[2])) if np.isfinite(self.mean) else np.nan
 
     def quantile(self, p: ArrayLike) -> Any:
@@ -112,6 +117,8 @@ class Fit(Printable):
 
     def quantile_stderr(self, p: ArrayLike) -> Any:
         """Return the standard error of `quantile`, by the delta method."""
+        if self.sample.strips is not None:
+            return self._over_strips(lambda theta: host.quantile(self.family, theta, p)[0])
         return self._delta(self._quantile(p)[1:])
 
     def longest(self, among: float | None = None, p: float = 0.95) -> float:
@@ -152,12 +159,26 @@ class Fit(Printable):
                 row[:] = optimum.theta if optimum.converged else np.nan
         return found
 
+    @property
+    def visible(self) -> Visible:
+        """The law of the lengths above a truncated sample's limit, which its plots show."""
+        return Visible(self.family, self.theta, self.sample.limit)
+
+    @cached_property
+    def window_check(self) -> WindowCheck | None:
+        """Under ``window``, whether the boundary cuts as many traces as that method assumes."""
+        return check_window(self.sample) if self.method == "window" else None
+
     def influence(self) -> Floats:
         """Return the change in each parameter from one more trace like each row."""
-        complete, share = weighting(self.sample, self.method)
-        score = np.where(complete, *host.scores(self.family, self.theta, self.sample.length))
-        used = share * self.sample.weights > 0
-        return self.optimum.covariances()[0] @ (share * np.where(used, score, 0))
+        rows, score = table(self.sample, self.method), np.zeros((len(self.theta), len(self.sample)))
+        for kind in rows.kinds:
+            if (chosen := (rows.kind == kind) & (rows.weight > 0)).any():
+                columns = rows.length[chosen], rows.bounds(kind, chosen)
+                score[:, chosen] = evaluate(
+                    self.family, self.theta, kind, rows.selection, *columns
+                )[1:]
+        return self.optimum.covariances()[0] @ (shares(self.sample, self.method) * score)
 
     def mean_influence(self) -> Floats:
         """Return the change in the fitted mean from one more trace like each row."""
@@ -176,7 +197,7 @@ class Fit(Printable):
             # The shortest of n lengths overshoots the threshold by an exponential amount, whose
             # rate is n times the density there.
             shortest = self.params[self.free_threshold]
-            weight = self.sample.weights * weighting(self.sample, self.method).share
+            weight = self.sample.weights * shares(self.sample, self.method)
             variance = (weight[self.sample.length >= shortest].sum() * self.pdf(shortest)) ** -2
         return np.diag(
             [variance * (name == self.free_threshold) for name in self.family.parameters]
@@ -187,8 +208,14 @@ class Fit(Printable):
         return f"{self.name}, fitted by the {self.method} method ({METHODS[self.method]})."
 
     def blocks(self) -> Iterator[Block]:
-        unit = self.sample.unit
         yield self.headline()
+        yield from self.estimate_blocks()
+        if self.window_check is not None:
+            yield from self.window_check.blocks()
+
+    def estimate_blocks(self) -> Iterator[Block]:
+        """Return the part of the summary that gives the estimates."""
+        unit = self.sample.unit
         yield pd.DataFrame({"estimate": self.params, "standard error": self.stderr})
         median, p95 = (
             with_error(self.quantile(p), self.quantile_stderr(p), unit) for p in (0.5, 0.95)
@@ -208,7 +235,9 @@ class Fit(Printable):
         # The weights of tips are not counts, so the information alone overstates the errors.
         covariance = self.optimum.covariances()[self.method == "tips"]
         if self.sample.strips is not None:
-            deviations = jackknife.deviations(self.left_out)
+            model = self.optimum.model
+            free = jackknife.deviations(model.unconstrain(self.left_out.T)[0].T)
+            deviations = free @ model.jacobian(self.theta, np).T
             covariance = deviations.T @ deviations
         return covariance + self.threshold_covariance if self.free_threshold else covariance
 
@@ -217,6 +246,14 @@ class Fit(Printable):
         if not np.all((p >= 0) & (p <= 1)):
             raise InputError(f"A quantile takes a share from 0 to 1, such as 0.95, not {p}.")
         return host.quantile(self.family, self.theta, p)
+
+    @np.errstate(all="ignore")
+    def _over_strips(self, quantity: Callable[[Any], Any]) -> Any:
+        """Return the jackknife's error of a quantity, from its logarithm if it has one."""
+        value, *others = (quantity(theta) for theta in (self.theta, *self.left_out))
+        positive = np.min([value, *others], axis=0) > 0
+        by_log = value * jackknife.stderr(np.log(others))
+        return np.where(positive, by_log, jackknife.stderr(np.array(others)))[()]
 
     def _delta(self, slopes: Floats) -> Any:
         return np.sqrt(np.abs(np.einsum("i...,ij,j...->...", slopes, self._covariance, slopes)))

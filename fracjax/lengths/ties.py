@@ -16,7 +16,7 @@ def false_win(winner: Fit, rival_aic: float) -> FitError | None:
     threshold = winner.free_threshold
     if threshold is None:
         return None
-    length, weight = methods.observations(winner.sample, winner.method).complete
+    length, weight, _ = methods.observations(winner.sample, winner.method).complete
     shortest = winner.params[threshold]
     tied = length <= shortest * (1 + 1e-9)
     if weight[tied].sum() < 2 or tied.all():

@@ -48,9 +48,16 @@ class MethodComparison(Printable):
 
 
 def compare_methods(
-    sample: Sample, model: str | Family, *, solver: str = "newton", **fixed: float
+    sample: Sample,
+    model: str | Family,
+    *,
+    window: bool = False,
+    solver: str = "newton",
+    **fixed: float,
 ) -> MethodComparison:
     """Fit a family by ``survival``, ``ignore`` and ``drop``, and by ``tips`` if the sample allows.
+
+    With `window`, that method joins them.
 
     Examples
     --------
@@ -62,7 +69,7 @@ def compare_methods(
     fits, failures = {}, []
     rows: dict[str, dict[str, float | str]] = {}
     for method in methods.METHODS:
-        if method == "tips" and sample.censored_ends is None:
+        if methods.obstacle(sample, method) or (method == "window" and not window):
             continue
         try:
             result = fits[method] = fit(sample, model, method, solver=solver, **fixed)

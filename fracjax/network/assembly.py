@@ -31,6 +31,8 @@ def assemble(
     boundary: Layer | str,
     tolerance: float | None,
     read: Reader,
+    *,
+    join: bool,
 ) -> Network:
     """Build a network. `sets` names the set of each row of `layers`, in order.
 
@@ -58,6 +60,10 @@ def assemble(
     tolerance = tolerance or default_tolerance(lines, outline.geometry, originals, crs, audit)
     area = Window.of(window(outline, tolerance, audit))
     lines, rows = traces.clean(lines, rows, tolerance, audit)
+    if join and len(lines):
+        lines, rows = traces.clean(
+            *traces.join_rows(lines, rows, tolerance, audit), tolerance, audit
+        )
     pieces = clip(lines, area, tolerance)
     if not pieces.trace.size:
         raise _nothing_inside(lines, area.polygon, outline.source, audit)
@@ -68,6 +74,14 @@ def assemble(
         pieces.lines, pieces.on_boundary, audit.set[rows], rows, area, tolerance, crs, plane
     )
     return Network(outcrop, Inputs([layer.attributes for layer in layers], audit, read))
+
+
+def boundary_alone(layer: Layer) -> tuple[Any, Any]:
+    """Return the window of a boundary that has no traces, in plan, and its CRS."""
+    audit = Audit.empty()
+    (layer,), crs = projection.to_common_crs([_checked(layer, audit)], audit)
+    shapes = shapely.force_2d(layer.geometry)
+    return window(replace(layer, geometry=shapes), 1e-6 * shapely.length(shapes).sum(), audit), crs
 
 
 def _open_audit(layers: Sequence[Layer], sets: NDArray[Any]) -> Audit:

@@ -47,6 +47,8 @@ class Domains(Printable):
         labels = [f"{domain}: {name}" for domain, name in table.index]
         yield "Each domain as its own window, with 95 % limits:"
         yield table[["traces", "mean_azimuth"]].assign(**shown).set_axis(labels)
+        if table["mean_spacing"].isna().groupby("domain").all().any():
+            yield "Spacing needs the traces of one direction. Divide them into sets first."
         if self.empty:
             yield f"No trace lies in: {', '.join(self.empty)}."
         yield from self.notes
@@ -63,7 +65,7 @@ def divide(
             f"{layer.source} has {rows.ngroups:,} domains, and must have 1 to {MAX_DOMAINS:,}. For "
             "a grid, use intensity_map."
         )
-    audit, areas = Audit(*np.empty((3, 0), int)), {}
+    audit, areas = Audit.empty(), {}
     for name, chosen in rows:
         shapes, own = layer.geometry[chosen], layer.attributes.iloc[chosen]
         part = Layer(f"domain {name} of {layer.source}", shapes, own, None)
@@ -80,6 +82,7 @@ def divide(
 def _measures(network: "Network") -> pd.DataFrame:
     spacings = pd.DataFrame.from_dict({x: _spacing(network, x) for x in network.sets}, "index")
     table = network.intensity().join([network.orientations().drop(columns="traces"), spacings])
+    table.loc[table["p10"].isna(), spacings.columns] = np.nan  # The azimuths are not of one set.
     table.insert(0, "area", network.boundary.area)
     topology = network.topology
     return table.rename_axis("set").assign(

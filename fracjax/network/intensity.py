@@ -15,8 +15,8 @@ from fracjax.network.graph import KINDS, Graph
 from fracjax.network.layers import Indices, Mask
 from fracjax.network.outcrop import Outcrop
 from fracjax.network.segments import Lengths, Segments, Spots, as_spots, as_xy, near_pairs
+from fracjax.network.sets import WIDEST_SET, axial_statistics
 from fracjax.network.topology import connectivity
-from fracjax.orientation import mean_azimuth
 
 MAX_CELLS = 1_000_000
 _USUAL_CELLS = 2500
@@ -41,8 +41,9 @@ def intensity(outcrop: Outcrop, rows: Any, *, one_set: bool) -> dict[str, float]
         return {name: value, f"{name}_low": value / spread, f"{name}_high": value * spread}
 
     across = np.full(length.size, np.nan)
-    if one_set:
-        across = extents_across(outcrop, mean_azimuth(outcrop.azimuth[rows], length))[rows]
+    axis = axial_statistics(outcrop.azimuth[rows], length)
+    if one_set and axis["azimuth_std"] <= WIDEST_SET:
+        across = extents_across(outcrop, axis["mean_azimuth"])[rows]
     with np.errstate(all="ignore"):
         return {
             "traces": length.size,
@@ -225,5 +226,7 @@ def intensity_table(outcrop: Outcrop) -> pd.DataFrame:
     """Return a row for each set, and one for all of them together if there are several."""
     rows = {name: intensity(outcrop, x, one_set=True) for name, x in outcrop.by_set().items()}
     if len(rows) > 1:
-        rows["all sets"] = intensity(outcrop, slice(None), one_set=False)
+        rows["all sets" + " together" * ("all sets" in rows)] = intensity(
+            outcrop, slice(None), one_set=False
+        )
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("set")

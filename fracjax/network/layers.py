@@ -37,6 +37,11 @@ class Audit:
     set: NDArray[Any]
     entries: list[tuple[Any, ...]] = field(default_factory=list)
 
+    @classmethod
+    def empty(cls) -> "Audit":
+        """Return an audit of no traces, for notes alone."""
+        return cls(*np.empty((3, 0), int))
+
     def copy(self) -> "Audit":
         """Return an audit that can be added to without changing this one."""
         return replace(self, entries=list(self.entries))

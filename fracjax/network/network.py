@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from fracjax.display import Block, Printable, counted, number
 from fracjax.errors import InputError, check_length
 from fracjax.network import domains, intensity, sensitivity, sets
+from fracjax.network.chords import exposure
 from fracjax.network.flaws import find_flaws
 from fracjax.network.graph import ABUTTING, graph
 from fracjax.network.inputs import Inputs
@@ -88,6 +89,12 @@ class Network(Printable):
         missed = flaws["kind"].isin(["undershoot", "overshoot", "near boundary"])
         rows = self.outcrop.rows[flaws["trace"]]
         audit.add(rows, np.where(missed, "near miss", "suspect"), flaws["reason"])
+        joints = self.topology.node_counts["V"]
+        if joints > max(5, 0.1 * len(self.outcrop.lines)):
+            audit.note(
+                f"At {joints:,} places two traces meet end to end. If they are segments of longer "
+                "ones, lengths run low and P20 high: give join=True (--join)."
+            )
         return audit.to_frame()
 
     @cached_property
@@ -115,8 +122,16 @@ class Network(Printable):
         """Return the node counts at other tolerances: by default a tenth to 300 times this one."""
         return sensitivity.node_counts(self.outcrop, tolerances)
 
-    def lengths(self, set: SetName = None, *, censor_abutting: bool = False) -> Sample:
-        """Return a set's lengths. An end on another trace is complete, unless `censor_abutting`."""
+    def lengths(
+        self, set: SetName = None, *, truncation: float | None = None, censor_abutting: bool = False
+    ) -> Sample:
+        """Return a set's lengths.
+
+        `truncation` is the resolution limit: shorter pieces are left out, and fits allow for them.
+        An end on another trace is complete, unless `censor_abutting`.
+        """
+        if truncation:
+            check_length(truncation, "The truncation")
         censored, notes = self.outcrop.on_boundary, []
         if censor_abutting:
             found = self.topology.graph
@@ -125,7 +140,12 @@ class Network(Printable):
         rows = self.outcrop.in_set(set)
         ends = censored[rows].sum(axis=1)
         return Sample(
-            self.outcrop.length[rows], censored_ends=ends, unit=self.unit, notes=(*notes,)
+            self.outcrop.length[rows],
+            censored_ends=ends,
+            truncation=truncation,
+            exposure=None if censor_abutting else exposure(self.outcrop, rows, truncation),
+            unit=self.unit,
+            notes=(*notes,),
         )
 
     def spacing(

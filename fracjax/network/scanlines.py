@@ -8,19 +8,19 @@ import shapely
 
 from fracjax.display import counted, listed, number
 from fracjax.errors import InputError, check_length
+from fracjax.network.chords import parallel_lines, width_across
 from fracjax.network.clipping import clip
 from fracjax.network.contacts import least, meetings
 from fracjax.network.intensity import heading
 from fracjax.network.layers import Geometries, Indices, Mask
 from fracjax.network.lines import simple_parts
 from fracjax.network.outcrop import Outcrop
-from fracjax.network.segments import Lengths, Segments, as_xy
-from fracjax.network.sets import axial_statistics
+from fracjax.network.segments import Lengths, Segments
+from fracjax.network.sets import WIDEST_SET, axial_statistics
 from fracjax.network.spacings import BLIND_ANGLE, Spacings, strips
 
 MAX_SCANLINES = 100_000
 _USUAL_SCANLINES = 100
-_WIDEST_SET = 25  # Degrees of standard deviation.
 
 
 def measure(
@@ -29,9 +29,9 @@ def measure(
     """Return a set's spacings along the `given` lines, or along parallel ones `step` apart."""
     axis = axial_statistics(outcrop.azimuth[chosen], outcrop.length[chosen])
     strike, notes = axis["mean_azimuth"], []
-    if axis["azimuth_std"] > _WIDEST_SET:
+    if axis["azimuth_std"] > WIDEST_SET:
         notes.append(
-            f"These azimuths spread by {axis['azimuth_std']:.0f}°, too much for one set. Spacing "
+            f"These azimuths spread by over {WIDEST_SET}°, too much for one set. Spacing "
             "means little until they are divided, as by with_sets() or --sets auto."
         )
     if given is None:
@@ -82,9 +82,7 @@ def _parallel(outcrop: Outcrop, step: float | None, azimuth: float) -> tuple[Geo
     """Return lines that cover the window evenly, and their description."""
     if not (isinstance(azimuth, Real) and np.isfinite(azimuth)):
         raise InputError(f"The scanlines' azimuth must be in degrees, not {azimuth!r}.")
-    corners, along = outcrop.window.edges.start, heading(azimuth)
-    turned = (corners - corners[0]) * along.conjugate()
-    width, length = np.ptp(turned.imag), np.ptp(turned.real)
+    width = width_across(outcrop.window, azimuth)
     step = width / _USUAL_SCANLINES if step is None else step
     check_length(step, "step")
     if width / step > MAX_SCANLINES:
@@ -92,10 +90,7 @@ def _parallel(outcrop: Outcrop, step: float | None, azimuth: float) -> tuple[Geo
             f"A step of {step:g} makes {width / step:,.0f} scanlines, and the limit is "
             f"{MAX_SCANLINES:,}. Give a larger step."
         )
-    count = max(round(width / step), 1)
-    offset = turned.imag.min() + width / 2 + step * (np.arange(count) - (count - 1) / 2)
-    tips = np.add.outer(1j * offset, turned.real.min() + length * np.array([-0.01, 1.01]))
-    lines = shapely.linestrings(as_xy(corners[0] + tips * along).reshape(-1, 2, 2))
+    lines = parallel_lines(outcrop.window, azimuth, step)
     return lines, f"at {azimuth % 180:03.0f}°, {number(step, outcrop.unit)} apart"
 
 

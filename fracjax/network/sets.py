@@ -13,6 +13,7 @@ from fracjax.network.segments import Lengths
 from fracjax.orientation import mean_azimuth
 
 UNASSIGNED = "unassigned"
+WIDEST_SET = 25  # Degrees of standard deviation.
 Ranges = Mapping[str, tuple[float, float]]
 
 _BINS = 180

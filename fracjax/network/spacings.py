@@ -52,10 +52,12 @@ class Spacings(Printable):
     @cached_property
     def sample(self) -> Sample:
         """The spacings, for fits. Their errors and intervals come from the strips."""
+        exposure = self.pieces["spacing"].sum(), self.pieces["run"].nunique()
         return Sample(
             self.pieces["spacing"].to_numpy(),
             censored_ends=self.pieces["censored_ends"].to_numpy(),
             strips=self.pieces["strip"].to_numpy(),
+            exposure=exposure if self.pieces["censored_ends"].any() else None,
             unit=self.unit,
             notes=self.notes,
         )

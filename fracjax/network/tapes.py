@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from fracjax.display import counted, listed
 from fracjax.errors import InputError
 from fracjax.network.spacings import BLIND_ANGLE, Spacings, strips
-from fracjax.sample import RowError, column
+from fracjax.sample_columns import RowError, column
 
 
 def tape(
@@ -52,7 +52,11 @@ def tape(
     )
     if len(names) > 1 and (start is not None or end is not None):
         raise InputError("start and end are those of one tape. Leave them out for several.")
+    if not position.size:
+        raise InputError("There is no position. Give one for each fracture.")
     fractures = pd.DataFrame({"run": line, "position": position, "edge": 0})
+    notes = _notes(fractures)
+    fractures["position"] = _apart(fractures, start, end)
     edges = [(0, float(x), 1) for x in (start, end) if x is not None]
     stations = pd.concat(
         [fractures, *(pd.DataFrame([x], columns=fractures.columns) for x in edges)]
@@ -76,7 +80,7 @@ def tape(
         "strip": strips(np.cumsum(apparent) - apparent / 2, apparent, apparent.sum(), mean, 0.0),
     }
     survey = f"{counted(len(names), 'tape')} at {angle:g}° to the fractures"
-    return Spacings(pd.DataFrame(columns), survey, unit, _notes(fractures))
+    return Spacings(pd.DataFrame(columns), survey, unit, notes)
 
 
 def _checked(positions: ArrayLike, start: Any, end: Any) -> Any:
@@ -96,11 +100,26 @@ def _checked(positions: ArrayLike, start: Any, end: Any) -> Any:
     return position
 
 
+def _apart(fractures: pd.DataFrame, start: float | None, end: float | None) -> pd.Series:
+    """Spread equal readings evenly over the finest step between readings.
+
+    Counted once, they would raise the mean, and make random fractures look regular.
+    """
+    position, tied = fractures["position"], fractures.groupby(["run", "position"])["position"]
+    step = np.diff(np.unique(position)).min(initial=np.inf)
+    if np.isinf(step):
+        return position
+    low, high = ((position + half).clip(start, end) for half in (-step / 2, step / 2))
+    spread = low + (high - low) * (tied.cumcount() + 0.5) / tied.transform("size")
+    return position.where(tied.transform("size") == 1, spread)
+
+
 def _notes(fractures: pd.DataFrame) -> tuple[str, ...]:
     twice = fractures.position[fractures.duplicated()].to_numpy()
     if not twice.size:
         return ()
     return (
-        f"{counted(twice.size, 'row')} with the position of another, at "
-        f"{listed(np.unique(twice))}, counted once. If those are separate fractures, move them apart.",
+        f"{counted(twice.size, 'row')} with the position of another (at "
+        f"{listed(np.unique(twice), 6)}): each is a fracture of its own, placed within the step of "
+        "the readings. Delete any that was entered twice.",
     )

@@ -3,6 +3,7 @@
 import numpy as np
 import shapely
 
+from fracjax.network.contacts import components
 from fracjax.network.layers import Audit, Geometries, Indices, Mask
 from fracjax.network.lines import close_pairs, earliest, end_vertices, ends, simple_parts
 
@@ -50,6 +51,24 @@ def clean(
     ]
     audit.add(rows[later[~same]], "suspect", twins)
     return lines[~repeat], rows[~repeat]
+
+
+def join_rows(
+    lines: Geometries, rows: Indices, tolerance: float, audit: Audit
+) -> tuple[Geometries, Indices]:
+    """Join the traces of a set where exactly two ends meet. Each takes its earliest row."""
+    later, earlier = close_pairs(np.stack(ends(lines), axis=1).reshape(-1, 2), tolerance)
+    same = audit.set[rows[later // 2]] == audit.set[rows[earlier // 2]]
+    later, earlier = later[same], earlier[same]
+    alone = np.bincount(np.append(later, earlier), minlength=2 * len(lines)) == 1
+    paired = alone[later] & alone[earlier]
+    chain = components(len(lines), later[paired] // 2, earlier[paired] // 2)
+    first = rows[np.unique(chain, return_index=True)[1]]
+    merged, chains = join(lines, chain, tolerance)
+    follows = np.flatnonzero(first[chain] != rows)
+    names = audit.name(first[chain[follows]])
+    audit.add(rows[follows], "joined", [f"it continues {name}" for name in names])
+    return merged, first[chains]
 
 
 def join(lines: Geometries, group: Indices, tolerance: float) -> tuple[Geometries, Indices]:

@@ -1,3 +1,4 @@
+from .experiments import experiment as experiment
 from .maps import intensity_map as intensity_map
 from .maps import node_map as node_map
 from .maps import scanline_map as scanline_map
@@ -12,5 +13,6 @@ from .roses import rose as rose
 from .samples import kaplan_meier as kaplan_meier
 from .samples import survival_diagram as survival_diagram
 from .stereonets import stereonet as stereonet
+from .tails import tail_scan as tail_scan
 from .topology import sensitivity as sensitivity
 from .topology import ternary as ternary

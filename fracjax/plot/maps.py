@@ -92,7 +92,7 @@ def intensity_map(
     cells.set(clip_path=ax.patches[-1], linewidth=0.3)
     name, unit = _MEASURES[column]
     label = style.with_unit(name, network.unit and unit.format(network.unit))
-    ax.figure.colorbar(cells, ax=ax, label=label, shrink=0.7, fraction=0.06, pad=0.03)
+    ax.figure.colorbar(cells, ax=ax, label=label, shrink=0.7, fraction=0.06, format="{x:.3g}")
     return ax
 
 

@@ -42,7 +42,7 @@ def log_survival(result: Models, *, ax: Axes | None = None) -> Axes:
     x = np.geomspace(0.8 * estimate.length[0], 1.5 * estimate.longest, 300)
     handles = draw_estimate(ax, estimate)
     for (name, fit), look in zip(fits.items(), style.line_styles(list(fits)), strict=True):
-        handles += ax.plot(x, fit.sf(x), label=name, **look)
+        handles += ax.plot(x, fit.visible.sf(x), label=name, **look)
     best = style.line_styles(list(fits))[0]["color"]
     handles += draw_band(ax, model_band(result, "sf", x), best, f"{next(iter(fits))}, 95 % band")
     lowest = estimate.survival[estimate.survival > 0].min(initial=0.5)
@@ -64,12 +64,14 @@ def _unit(fits: Mapping[str, Fit]) -> str | None:
 def _pit(fits: Mapping[str, Fit], estimate: KaplanMeier, ax: Axes) -> Axes:
     x = np.append(estimate.length[style.drawn(estimate.length.size)], estimate.longest)
     height = np.append(0.0, estimate.cdf(x))
+    # Within one of Turnbull's intervals, the height is not known.
+    style_of_line = "steps-post" if estimate.lower is None else "default"
     handles = ax.plot([0, 1], [0, 1], color="black", lw=0.7, zorder=4, label="perfect fit")
     for (label, fit), look in zip(fits.items(), style.line_styles(list(fits)), strict=True):
-        z = np.append(0.0, fit.cdf(x))
-        handles += ax.step(z, height, where="post", label=label, **look)
+        z = np.append(0.0, fit.visible.cdf(x))
+        handles += ax.plot(z, height, drawstyle=style_of_line, label=label, **look)
     ax.set(xlim=(0, 1), ylim=(0, 1), xlabel="Model CDF, Z = F(length)")
-    ax.set_ylabel(f"Kaplan-Meier CDF ({estimate.method})")
+    ax.set_ylabel(f"{estimate.name} CDF ({estimate.method})")
 
     shares = np.linspace(0.1, 0.9, 9)
     shares = shares[shares <= height[-1]]

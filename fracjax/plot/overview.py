@@ -33,12 +33,14 @@ def summary(result: Models, *, figure: Figure | None = None) -> Figure:
     model = {"label": fit.name, "color": style.BLUE, "linewidth": 1.8}
 
     bins = int(np.clip(1.5 * estimate.length.size**0.5, 5, 60))
-    edges = np.linspace(0, min(top, estimate.length[-1]), bins + 1)
+    edges = np.linspace(fit.sample.limit or 0, min(top, estimate.length[-1]), bins + 1)
+    if estimate.lower is not None and estimate.length.size <= 60:
+        edges = np.append(0, estimate.length)
     heights = np.diff(estimate.cdf(edges)) / np.diff(edges)
     bars = density.stairs(
-        heights, edges, fill=True, color=style.BAND, label="data, by Kaplan-Meier"
+        heights, edges, fill=True, color=style.BAND, label=f"data, by {estimate.name}"
     )
-    curve = fit.pdf(x)
+    curve = fit.visible.pdf(x)
     handles = [bars, *density.plot(x, curve, **model)]
     handles += draw_band(density, model_band(result, "pdf", x), style.BLUE, _BAND)
     style.legend(density, handles, "upper right")
@@ -48,13 +50,13 @@ def summary(result: Models, *, figure: Figure | None = None) -> Figure:
 
     band = model_band(result, "sf", x)
     handles = draw_estimate(cumulative, estimate, cumulative=True)
-    handles += cumulative.plot(x, fit.cdf(x), **model)
+    handles += cumulative.plot(x, fit.visible.cdf(x), **model)
     handles += draw_band(
         cumulative, band and (band[0], 1 - band[1], 1 - band[2]), style.BLUE, _BAND
     )
     style.legend(cumulative, handles, "lower right")
     cumulative.set_ylabel("Share of traces no longer (CDF)")
-    handles = draw_estimate(survival, estimate) + survival.plot(x, fit.sf(x), **model)
+    handles = draw_estimate(survival, estimate) + survival.plot(x, fit.visible.sf(x), **model)
     style.legend(survival, handles + draw_band(survival, band, style.BLUE, _BAND), "upper right")
     survival.set_ylabel("Share of traces longer (survival)")
     for ax in (density, cumulative, survival):
@@ -97,8 +99,10 @@ def _draw_statistics(
         for row, cell in enumerate(column):
             ax.text(left, 0.84 - 0.075 * row, cell, weight="normal" if row else "bold", **look)
     censored = f"{counted(sample.count, 'trace')}, {100 * sample.censored_fraction:.1f} % censored"
+    if sample.limit is not None:
+        censored += f"; curves and data are those above {number(sample.limit, sample.unit)}"
     ax.text(-0.08, 1, f"{fit.name}, by the {fit.method} method\n{censored}", **look)
     errors = "± is one standard error." if replicates is None else "In brackets: 95 % intervals."
-    note = f"* Of the lengths as seen; percentiles are Kaplan-Meier's.\n{errors}"
+    note = f"* Of the lengths as seen; percentiles are {estimate.name}'s.\n{errors}"
     ax.text(-0.08, 0.81 - 0.075 * len(rows), note, fontsize="small", **look)
     ax.set_axis_off()

@@ -47,7 +47,7 @@ def model_band(result: Models, curve: str, x: Floats) -> Band | None:
     x = x[np.linspace(0, x.size - 1, _BAND_POINTS).astype(int)]
     replicates = bootstrap_of(result)
     try:
-        return None if replicates is None else (x, *replicates.band(curve, x))
+        return None if replicates is None else (x, *replicates.band(curve, x, visible=True))
     except FitError:  # The result's own summary says why.
         return None
 

@@ -54,7 +54,7 @@ def draw_estimate(ax: Axes, estimate: "KaplanMeier", *, cumulative: bool = False
     curves = np.array([estimate.sf(x), *estimate.interval(x)])
     curves = np.where(np.isnan(curves), curves[0], curves)  # A gap would hide the step before it.
     middle, low, high = 1 - curves if cumulative else curves
-    line = ax.step(x, middle, where="post", color=style.INK, lw=0.9, zorder=4, label="Kaplan-Meier")
+    line = ax.step(x, middle, where="post", color=style.INK, lw=0.9, zorder=4, label=estimate.name)
     return [
         *line,
         ax.fill_between(x, low, high, step="post", color=style.BAND, lw=0, label="its 95 % band"),

@@ -33,6 +33,12 @@ def write(analysis: "LengthAnalysis", folder: Path) -> None:
         "parameters": {name: _estimates(r, choices.get(name)) for name, r in rankings.items()},
         "intervals": {name: _intervals(choice) for name, choice in choices.items()},
         "kaplan_meier": {name: r.kaplan_meier.to_frame() for name, r in rankings.items()},
+        "tail_scan": {name: tail.table for name, tail in analysis.tails.items()},
+        "trust": {
+            name: check.table.reset_index().assign(area_needed=check.area_needed)
+            for name, check in analysis.checks.items()
+            if not isinstance(check, str)
+        },
         "methods": {
             name: methods.table.reset_index().assign(model=rankings[name].best.name)
             for name, methods in analysis.methods.items()

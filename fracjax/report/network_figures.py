@@ -19,9 +19,8 @@ def write(analysis: "NetworkAnalysis", folder: Path) -> None:
         draw(network, ax=(figure := map_page()).add_subplot())
         save(figure, folder, stem)
     for stem, column in _GRIDS.items():
-        plot.intensity_map(
-            network, column, grid=analysis.grid, ax=(figure := map_page()).add_subplot()
-        )
+        figure = page((9.5, 8), "", left=0.12, right=0.91, top=0.96, bottom=0.07)
+        plot.intensity_map(network, column, grid=analysis.grid, ax=figure.add_subplot())
         save(figure, folder, stem)
 
     figure = page((7, 7), "Trace length by azimuth, equal area", top=0.88, bottom=0.12)

@@ -22,6 +22,11 @@ def save(figure: Figure, folder: Path, stem: str) -> None:
     figure.savefig(folder / f"{stem}.png", dpi=_DPI, pil_kwargs={"compress_level": 2})
 
 
+def blank() -> Figure:
+    """Return a figure that lays itself out."""
+    return Figure(layout="constrained")
+
+
 def map_page() -> Figure:
     """Return a figure for one map, with room for its legend above."""
     return page((9, 8), "", left=0.125, right=0.97, top=0.91, bottom=0.07)

@@ -6,8 +6,9 @@ import geopandas as gpd
 import numpy as np
 import shapely
 
-from fracjax.distributions import host, lognormal
-from fracjax.synthetic.outcrop import draw_traces
+from fracjax.distributions import lognormal
+from fracjax.synthetic.outcrops import lines_over
+from fracjax.synthetic.scatter import FractureSet
 
 FAMILY = lognormal
 PARAMS = {"mu": 0.7, "sigma": 0.8}
@@ -25,15 +26,9 @@ def demo_boundary() -> Any:
 
 
 def demo_outcrop(seed: int = 0) -> tuple[gpd.GeoDataFrame, gpd.GeoDataFrame]:
-    """Return the unclipped traces and the boundary of a new outcrop."""
+    """Return the traces, which run on beyond it, and the boundary of a new outcrop."""
     boundary = demo_boundary()
-    lines = draw_traces(
-        boundary,
-        lambda p: host.quantile(FAMILY, list(PARAMS.values()), p)[0],
-        density=1.2,
-        azimuth=125.0,
-        rng=np.random.default_rng(seed),
-    )
+    lines = lines_over(FractureSet(FAMILY, PARAMS, density=1.2, azimuth=125.0), boundary, seed)
     return gpd.GeoDataFrame(geometry=lines, crs=_CRS), gpd.GeoDataFrame(
         geometry=[boundary], crs=_CRS
     )

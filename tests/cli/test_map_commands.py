@@ -11,11 +11,7 @@ from fracjax.cli.app import app
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("fracjax.engine.runtime.enable_compilation_cache", lambda: None)
-    monkeypatch.setattr("gc.set_threshold", lambda _: None)
-    monkeypatch.setattr("gc.freeze", lambda: None)
+def run(quiet_command):
     joints = [LineString([(x, -1), (x, 11)]) for x in np.arange(0.25, 10, 0.5)]
     rungs = [LineString([(x, x), (x + 0.5, x)]) for x in np.arange(0.25, 9, 1)]
     lines = [*joints, *rungs, LineString([(1.3, 9), (1.748, 9)])]

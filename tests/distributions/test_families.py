@@ -4,11 +4,12 @@ import mpmath as mp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import integrate, stats
 
 from fracjax import InputError
 from fracjax import distributions as d
 from fracjax.distributions import host
+from fracjax.engine.terms import CENSORED, Selection, evaluate
 
 pytestmark = pytest.mark.usefixtures("x64")
 
@@ -146,7 +147,9 @@ def test_generalized_gamma_is_smooth_through_zero():
         log_s = host.log_curves(d.generalized_gamma, (0.0, 1.0, q), np.exp(z))[2]
         assert_allclose(log_s, stats.norm.logsf(z) + q * slope, rtol=1e-10)
         assert_allclose(
-            host.scores(d.generalized_gamma, (0.0, 1.0, q), np.exp(z))[1, 2], slope, rtol=1e-4
+            evaluate(d.generalized_gamma, (0.0, 1.0, q), CENSORED, Selection(), np.exp(z), None)[3],
+            slope,
+            rtol=1e-4,
         )
 
 
@@ -177,3 +180,23 @@ def test_names_and_parameters_are_checked():
         d.get("lognorm")
     with pytest.raises(InputError, match="shape, scale"):
         d.weibull.pdf({"shape": 1, "rate": 2}, 1.0)
+
+
+@each_case
+def test_the_excess_is_the_integral_of_the_survival(family, theta, law):
+    x = np.maximum(law.ppf([0.01, 0.5, 0.999]), 0.1)
+    expected = [integrate.quad(law.sf, start, law.support()[1], epsabs=0)[0] for start in x]
+    found = jax.jit(family.formulas.log_excess)(family.theta(theta), x)
+    assert_allclose(np.exp(found), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("theta", [(2.3, 40.0, 0.5), (1.0, 1e5, 1.0), (-2.0, 0.3, 0.5)])
+def test_the_cutoff_power_law_is_an_incomplete_gamma_function(theta):
+    alpha, scale, x_min = theta
+    x, total = x_min * np.array([1.01, 3, 200]), mp.gammainc(1 - alpha, x_min / scale)
+    log_f, _, log_s = host.log_curves(d.cutoff_power_law, theta, x)
+    tails = [float(mp.log(mp.gammainc(1 - alpha, value / scale) / total)) for value in x]
+    assert_allclose(log_s, tails, rtol=1e-7)
+    assert_allclose(log_f, -alpha * np.log(x / scale) - x / scale - float(mp.log(scale * total)))
+    mean = float(scale * mp.gammainc(2 - alpha, x_min / scale) / total)
+    assert_allclose(host.moments(d.cutoff_power_law, theta)[0], mean, rtol=1e-8)

@@ -28,6 +28,7 @@ def test_traces_are_read_as_users_save_them(tmp_path, text):
         ("0 0 3 4\n1 0 1\n", "row 2 has 3 numbers"),
         ("0 0 3 4\n1 0 l 2\n", "row 2 has 'l'"),
         ("x1,x2,y1,y2\n0,3,0,4\n", "names the columns"),
+        ("NaN 1 5 5\n0 0 3 4\n", "row 1 has 'NaN'"),
         ("", "no row of coordinates"),
     ],
 )

@@ -26,7 +26,7 @@ def test_sets_and_tapes_are_kept_apart(tmp_path):
         tmp_path, "position,set,scanline\n1,a,N\n2,b,N\n4,a,N\n9,b,N\n5,a,S\n7,a,S\n7,a,S\n"
     )
     found = fj.read_tapes(path, angle={"a": 90, "b": 30})
-    assert found["a"].sample.length.tolist() == approx([3, 2])
+    assert found["a"].sample.length.tolist() == approx([3, 1.75, 0.5])
     assert "1 row with the position of another" in found["a"].notes[0]
     assert found["b"].sample.length.tolist() == approx([3.5])
     with pytest.raises(fj.InputError, match="several sets"):
@@ -41,9 +41,18 @@ def test_sets_and_tapes_are_kept_apart(tmp_path):
         ("position\n1\n9\n", {"angle": 5}, "from 20 to 160"),
         ("spacing\n1\n9\n", {}, "no column named 'position'"),
         ("1\t2\n3\t4\n", {}, "several columns"),
+        ("position,tape\n1,N\n2,\n", {}, "row 3, tape is empty"),
+        ("wall,position\n" + "a,1\na,2\na,3\nb,1\nb,2\nb,3\n", {}, "start again"),
         ("position\n1\n", {}, "two fractures"),
     ],
 )
 def test_bad_tapes_are_named(tmp_path, text, options, message):
     with pytest.raises(fj.InputError, match=message):
         fj.read_tape(write(tmp_path, text), **options)
+
+
+def test_a_rare_set_stops_no_other(tmp_path):
+    path = write(tmp_path, "Joint set,Scanline No,position\na,1,1\na,1,3\nvein,1,2\na,2,2\n")
+    (found,) = fj.read_tapes(path).values()
+    assert found.sample.length.tolist() == [2]
+    assert "Set vein has no two fractures" in str(found)

@@ -75,7 +75,7 @@ def row_terms(family, theta, sample):
     return np.where(sample.censored, censored, law.logpdf(sample.length))
 
 
-@pytest.mark.parametrize("model", [name for name in FAMILIES if name != "power_law"])
+@pytest.mark.parametrize("model", [name for name in FAMILIES if "power_law" not in name])
 def test_tips_is_the_maximum_with_sandwich_and_delta_errors(model):
     rng = np.random.default_rng(1)
     sample = fj.Sample(

@@ -130,3 +130,16 @@ def test_the_poisson_limits_hold_95_percent(n):
     draws = pd.DataFrame(np.random.default_rng(n).exponential(size=(n, 10_000)))
     cv, (low, high) = draws.std() / draws.mean(), poisson_limits(np.array([float(n)]))
     assert [np.mean(cv < low[0]), np.mean(cv > high[0])] == approx([0.025, 0.025], abs=0.012)
+
+
+def test_rounded_readings_keep_their_mean_and_arrangement():
+    positions = np.random.default_rng(0).exponential(size=(40, 100)).cumsum(axis=1)
+    tapes = [fj.tape(np.round(4 * row) / 4) for row in positions]
+    assert np.mean([x.mean for x in tapes]) == approx(np.diff(positions).mean(), rel=0.005)
+    assert sum(x.arrangement["kind"].iloc[0] == "regular" for x in tapes) <= 3
+
+
+def test_a_short_tapes_fit_has_the_errors_of_its_intervals():
+    fit = fj.fit(fj.tape([0.13, 0.35, 0.86, 1.57, 2.78, 4.12]).sample, "gamma")
+    errors = fj.bootstrap(fit, 100).table.stderr
+    assert [fit.mean_stderr, *fit.stderr.values()] == approx(list(errors[["mean", *fit.params]]))

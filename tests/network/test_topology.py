@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import geopandas as gpd
 import numpy as np
 import pytest
@@ -153,3 +155,12 @@ def test_counts_do_not_change_when_a_real_map_is_moved_or_reordered(real, name):
     frame = gpd.GeoDataFrame({"set": traces["set"].to_numpy()}, geometry=lines)
     again = fj.read_network(frame, moved(network.boundary), "set", 1e3 * network.tolerance)
     assert summary(again) == summary(network)
+
+
+def test_traces_drawn_as_segments_are_noted_and_can_be_joined():
+    corners = [(1 + i, 1 + i % 2) for i in range(9)]
+    lines = [*map(LineString, pairwise(corners)), LineString(BAR)]
+    assert "join=True" in str(fj.read_network(lines, W))
+    joined = fj.read_network(lines, W, join=True)
+    assert joined.traces["length"].tolist() == approx([8 * 2**0.5, 6])
+    assert joined.audit.query("action == 'joined'").source_row.tolist() == list(range(1, 8))

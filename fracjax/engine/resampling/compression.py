@@ -8,11 +8,12 @@ from jax import Array
 
 from fracjax.distributions.family import Floats
 from fracjax.distributions.kernels import chunk_kernel
+from fracjax.engine.observations import Table
 from fracjax.engine.optimum import Optimum
 from fracjax.engine.padding import capacity, padded
 from fracjax.engine.resampling.chunks import Chunks, spread
 from fracjax.engine.resampling.nodes import MOST_NODES, nodes_for
-from fracjax.engine.resampling.urn import Urn
+from fracjax.engine.terms import COMPLETE
 
 _SLICE = 16384  # Rows whose terms are made at once.
 
@@ -21,45 +22,52 @@ class Basis(NamedTuple):
     """The linear map from rows to nodes, as the device reads it."""
 
     terms: Any  # (rows, series): each row's weight times the terms of its group's series.
-    to_nodes: Any  # (series, full or rough, complete or censored, nodes)
+    to_nodes: Any  # (series, full or rough, kinds, nodes)
     length: Any  # Only for a free threshold: each row's length,
     ended: Any  # and the same with infinity for all but the complete rows.
 
 
 class Compression:
-    """The nodes that serve an urn's replicates near one optimum, ready on the devices."""
+    """The nodes that serve an urn's replicates near one optimum, ready on the devices.
 
-    def __init__(self, urn: Urn, optimum: Optimum, free_threshold: bool, chunks: Chunks) -> None:
-        family = optimum.model.family
+    They are of use only if it `serves`.
+    """
+
+    def __init__(
+        self, table: Table, optimum: Optimum, free_threshold: bool, chunks: Chunks
+    ) -> None:
+        family, (length, kind, weight) = optimum.model.family, table[:3]
         # A censored length below the threshold is certain to be exceeded, and adds nothing.
         params: dict[str | None, float] = dict(zip(family.parameters, optimum.theta, strict=True))
-        used = (urn.weight > 0) & (urn.length >= params.get(family.threshold, -np.inf))
-        groups = [np.flatnonzero(used & rows) for rows in (urn.complete, ~urn.complete)]
+        used = (weight > 0) & (length >= params.get(family.threshold, -np.inf))
+        groups = [np.flatnonzero(used & (kind == k)) for k in table.kinds]
         self.nodes = [
-            nodes_for(optimum, urn.length[rows], censored=bool(group))
-            for group, rows in enumerate(groups)
+            nodes_for(optimum, length[rows], k) for k, rows in zip(table.kinds, groups, strict=True)
         ]
+        # A selection gives those rows a term too, and bounds make a term depend on two lengths.
+        selected = any(value is not None for value in table.selection)
+        self.serves = table.bound is None and not (selected and (used != (weight > 0)).any())
         self.chunks = chunks
 
-        size, series = capacity(urn.length.size), sum(nodes.size for nodes in self.nodes)
+        size, series = capacity(length.size), sum(nodes.size for nodes in self.nodes)
         series = max(32, 2 ** (series - 1).bit_length())
-        terms, to_nodes = np.zeros((size, series)), np.zeros((series, 2, 2, MOST_NODES))
+        terms, to_nodes = np.zeros((size, series)), np.zeros((series, 2, len(groups), MOST_NODES))
         for group, (nodes, rows) in enumerate(zip(self.nodes, groups, strict=True)):
-            first = group * self.nodes[0].size
+            first = sum(earlier.size for earlier in self.nodes[:group])
             columns = slice(first, first + nodes.size)
             for part in np.split(rows, range(_SLICE, rows.size, _SLICE)):
-                terms[part, columns] = urn.weight[part, None] * nodes.terms(urn.length[part])
+                terms[part, columns] = weight[part, None] * nodes.terms(length[part])
             for rough in (0, 1):
                 to_nodes[columns, rough, group, : nodes.size] = nodes.to_series(rough=bool(rough))
         lengths = [None, None]
         if free_threshold:
-            ended = np.where(used & urn.complete, urn.length, np.inf)
-            lengths = [padded(values, size, np.inf) for values in (urn.length, ended)]  # type: ignore[misc]
+            ended = np.where(used & (kind == COMPLETE), length, np.inf)
+            lengths = [padded(values, size, np.inf) for values in (length, ended)]  # type: ignore[misc]
         self.basis = chunks.share(Basis(terms, to_nodes, *lengths))
 
     @property
     def length(self) -> Floats:
-        """The lengths at the complete nodes and at the censored ones, padded."""
+        """The lengths at each kind's nodes, padded."""
         return np.array([padded(nodes.length, MOST_NODES, 1.0) for nodes in self.nodes])
 
     def weights(self, counts: Array) -> tuple[Array, Array]:

@@ -14,13 +14,15 @@ from fracjax.engine.padding import Indices, capacity, padded
 from fracjax.engine.resampling.chunks import spread
 from fracjax.engine.resampling.refit import Replicates
 from fracjax.engine.resampling.urn import Drawing
+from fracjax.engine.terms import term
 
 
 class _Rows(NamedTuple):
-    """The complete rows, or the censored ones."""
+    """The rows of one kind."""
 
     row: Any
     length: Any
+    bound: Any
     weight: Any
     lot: Any
 
@@ -31,12 +33,19 @@ def group_covariances(
     """Return covariances for which the scores are summed within each group, and then squared."""
     urn, chunks = drawing.urn, drawing.chunks
     assert urn.lot is not None
-    columns = (np.arange(urn.length.size), urn.length, urn.weight, urn.lot)
-    kinds = [
-        _Rows(*(padded(column[rows], capacity(rows.sum())) for column in columns))
-        for rows in (urn.complete, ~urn.complete)
-    ]
-    shared = chunks.share((kinds, np.zeros((capacity(urn.draws), len(family.parameters)))))
+    table, kinds = urn.rows, {}
+    for kind in table.kinds:
+        rows = np.flatnonzero(table.kind == kind)
+        columns = (
+            rows,
+            table.length[rows],
+            table.bounds(kind, rows),
+            table.weight[rows],
+            urn.lot[rows],
+        )
+        kinds[kind] = _Rows(*(x if x is None else padded(x, capacity(rows.size)) for x in columns))
+    zeros = np.zeros((capacity(urn.draws), len(family.parameters)))
+    shared = chunks.share((kinds, table.selection, zeros))
     result = np.empty_like(replicates.covariance)
 
     def chunk(index: Indices, used: int) -> None:
@@ -50,13 +59,14 @@ def group_covariances(
 
 @spread
 @Kernel
-def _covariances(family: Family, shared: tuple[list[_Rows], Array], lanes: Any) -> Array:
-    kinds, zeros = shared
+def _covariances(family: Family, shared: Any, lanes: Any) -> Array:
+    kinds, selection, zeros = shared
 
     def replicate(counts: Array, theta: Array, bread: Array) -> Array:
         total = zeros
-        for curve, rows in zip(family.formulas[:2], kinds, strict=True):
-            score = jnp.stack(jax.jacfwd(curve)(tuple(theta), rows.length), axis=1)
+        for kind, rows in kinds.items():
+            slopes = jax.jacfwd(term(family, kind, selection))
+            score = jnp.stack(slopes(tuple(theta), rows.length, rows.bound), axis=1)
             # A group that is drawn k times adds its square k times.
             weight = (rows.weight * jnp.sqrt(counts[rows.row].astype(float)))[:, None]
             total = total.at[rows.lot].add(jnp.where(weight > 0, weight * score, 0.0))

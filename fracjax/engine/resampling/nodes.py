@@ -14,6 +14,7 @@ from numpy.polynomial import chebyshev
 from fracjax.distributions import host
 from fracjax.distributions.family import Floats
 from fracjax.engine.optimum import Optimum
+from fracjax.engine.terms import CENSORED, SPANNING, Selection, evaluate
 
 MOST_NODES = 128
 BLOCK = 8
@@ -52,8 +53,8 @@ class Nodes(NamedTuple):
         return _transform(self.size) * kept[:, None]
 
 
-def nodes_for(optimum: Optimum, length: Floats, *, censored: bool) -> Nodes:
-    """Return the fewest nodes that follow log f, or log S, over some lengths near an optimum."""
+def nodes_for(optimum: Optimum, length: Floats, kind: int) -> Nodes:
+    """Return the fewest nodes that follow one kind of term over some lengths near an optimum."""
     if not length.size:
         return Nodes(1.0, 1.0, False, 0)
     ends = np.array([length.min(), length.max()])
@@ -61,13 +62,13 @@ def nodes_for(optimum: Optimum, length: Floats, *, censored: bool) -> Nodes:
     low, high = np.log(ends) if logarithmic else ends
     most = Nodes(low, high, logarithmic, MOST_NODES)
     with np.errstate(all="ignore"):
-        series = _terms_and_scores(optimum, most.length, censored) @ most.to_series().T
+        series = _terms_and_scores(optimum, most.length, kind) @ most.to_series().T
     needed = 1 + np.flatnonzero(~(np.abs(series).max(axis=0) < _NEGLIGIBLE)).max(initial=0)
     blocks = -(-int(needed + CHECKED_TERMS) // BLOCK)
     return most._replace(size=min(blocks * BLOCK, MOST_NODES))
 
 
-def _terms_and_scores(optimum: Optimum, length: Floats, censored: bool) -> Floats:
+def _terms_and_scores(optimum: Optimum, length: Floats, kind: int) -> Floats:
     """Return rows' terms in the likelihood, then their scores as far off as replicates stray."""
     model, at = optimum.model, optimum.at
     reach = _REACH * np.sqrt(np.diag(np.linalg.inv(at.information)))
@@ -75,7 +76,10 @@ def _terms_and_scores(optimum: Optimum, length: Floats, censored: bool) -> Float
     free, held = model.unconstrain(optimum.theta)
     points: list[Any] = [model.constrain(free + k * reach, held, np) for k in (0, 1, -1)]
     value, *around = (
-        host.log_curves(model.family, theta, length)[2 * censored] for theta in points
+        evaluate(model.family, theta, kind, Selection(), length, None)[0]
+        if kind == SPANNING
+        else host.log_curves(model.family, theta, length)[2 * (kind == CENSORED)]
+        for theta in points
     )
     return np.vstack([value, (around - value) * np.sqrt(at.weight) / _REACH])
 

@@ -47,6 +47,7 @@ class _Subject(NamedTuple):
     model: Model
     free_threshold: bool
     differenced: bool
+    kinds: tuple[int, ...]
 
     @property
     def family(self) -> Any:
@@ -59,6 +60,7 @@ class _Shared(NamedTuple):
     length: Any
     blocks: Any
     censored_share: Any
+    selection: Any
     free: Any
     held: Any
     scale: Any
@@ -71,12 +73,15 @@ class Refitting:
         self, drawing: Drawing, optimum: Optimum, *, free_threshold: bool, solver: str
     ) -> None:
         self.drawing, self.chunks = drawing, drawing.chunks
-        self.compression = Compression(drawing.urn, optimum, free_threshold, self.chunks)
-        self._subject = _Subject(optimum.model, free_threshold, solver != "newton")
+        self.compression = Compression(drawing.urn.rows, optimum, free_threshold, self.chunks)
+        self._subject = _Subject(
+            optimum.model, free_threshold, solver != "newton", drawing.urn.rows.kinds
+        )
         shared = _Shared(
             self.compression.length,
             np.array([nodes.size // BLOCK for nodes in self.compression.nodes]),
-            np.float64(drawing.urn.censored_share),
+            np.float64(drawing.urn.rows.censored_share),
+            drawing.urn.rows.selection,
             *optimum.model.unconstrain(optimum.theta),
             np.sqrt(optimum.at.weight / np.diag(optimum.at.information)),
         )
@@ -101,7 +106,7 @@ class Refitting:
             advance(int((found.status[index[:used]] == CONVERGED).sum()))
 
         def search(number: int, counts: Floats) -> None:
-            best = retry(self.drawing.urn.observations(counts))
+            best = retry(self.drawing.urn.rows.observations(counts))
             row: Any = (FAILED, np.nan, np.nan, np.nan, np.nan)
             if best is not None:
                 row = (RETRIED, best.log_likelihood, best.theta, *best.covariances())
@@ -113,7 +118,8 @@ class Refitting:
             counts = np.asarray(self.drawing.counts(index))
             concurrently(lambda lane: search(index[lane], counts[lane]), range(used))
 
-        self.chunks.run(refit, np.arange(count))
+        found.status[:] = FAILED
+        self.chunks.run(refit, np.arange(count if self.compression.serves else 0))
         self.chunks.run(search_chunk, np.flatnonzero(found.status != CONVERGED))
         return found
 
@@ -127,25 +133,20 @@ def _refit(subject: _Subject, shared: _Shared, lanes: tuple[Array, Array]) -> tu
     if subject.free_threshold:
         held = held.at[:, model.held.index(subject.family.threshold)].set(shortest)
 
-    def climb(start: Array, stage: tuple[Array, newton.Stop]) -> tuple[Array, newton.Climb]:
-        weights, stop = stage
-        groups = (
-            Blocks((length.reshape(-1, BLOCK), _blocked(weights[:, i])), shared.blocks[i])
-            for i, length in enumerate(shared.length)
-        )
-        rows = Rows(*groups, shared.censored_share, False)  # type: ignore[call-arg]
+    def about(weights: Array) -> Callable[..., Expansion]:
+        groups = {
+            kind: Blocks((length.reshape(-1, BLOCK), blocked(weights[:, i])), shared.blocks[i])
+            for i, (kind, length) in enumerate(zip(subject.kinds, shared.length, strict=True))
+        }
+        rows = Rows(groups, shared.censored_share, shared.selection, False)
         # Nodes can lie below a replicate's threshold, and must continue the curve there.
-        about: Callable[..., Expansion] = partial(expand, model, held, rows, unlimited=True)
+        exact = partial(expand, model, held, rows, unlimited=True)
         if subject.differenced:
-            about = partial(lbfgs.differenced, partial(about, order=1), scale=shared.scale)
-        end = newton.climb(about, start, model.logarithmic, stop)
-        return end.free + end.step, end
+            return partial(lbfgs.differenced, partial(exact, order=1), scale=shared.scale)
+        return exact
 
-    start = jnp.tile(shared.free, (len(weights), 1))
-    _, ends = jax.lax.scan(climb, start, (weights.swapaxes(0, 1), _STOPS))
-    end = jax.tree.map(lambda values: values[1], ends)
-    error = (end.step * end.at.gradient).sum(axis=1) / end.at.weight
-    trusted = ends.converged.all(axis=0) & (error < _LARGEST_ERROR**2)
+    end, error = climb_on_nodes(model, about, weights, shared.free, _STOPS)
+    trusted = error < _LARGEST_ERROR
 
     def finish(free: Array, held: Array, at: Expansion) -> tuple[Array, ...]:
         theta = model.constrain(free, held)
@@ -155,6 +156,27 @@ def _refit(subject: _Subject, shared: _Shared, lanes: tuple[Array, Array]) -> tu
     return status, end.at.value, *jax.vmap(finish)(end.free, held, end.at)
 
 
-def _blocked(weights: Array) -> Array:
-    """Return weights of shape (lanes, nodes) as (blocks, lanes, width)."""
-    return weights.reshape(len(weights), -1, BLOCK).swapaxes(0, 1)
+def climb_on_nodes(
+    model: Model, about: Callable[[Array], Any], weights: Array, start: Array, stops: newton.Stop
+) -> tuple[newton.Climb, Array]:
+    """Climb on the full weights and then on the rough ones, which are on the second axis.
+
+    `about` makes the expansion for some weights. Return the end, and the size of its last step,
+    which is infinite unless both climbs converged.
+    """
+
+    def climb(start: Array, stage: tuple[Array, newton.Stop]) -> tuple[Array, newton.Climb]:
+        end = newton.climb(about(stage[0]), start, model.logarithmic, stage[1])
+        return end.free + end.step, end
+
+    _, ends = jax.lax.scan(
+        climb, jnp.tile(start, (len(weights), 1)), (weights.swapaxes(0, 1), stops)
+    )
+    end = jax.tree.map(lambda values: values[1], ends)
+    error = jnp.sqrt(jnp.abs((end.step * end.at.gradient).sum(axis=1) / end.at.weight))
+    return end, jnp.where(ends.converged.all(axis=0), error, jnp.inf)
+
+
+def blocked(values: Array) -> Array:
+    """Return values of shape (lanes, nodes) as (blocks, lanes, width)."""
+    return values.reshape(len(values), -1, BLOCK).swapaxes(0, 1)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fracjax.distributions.family import Floats
 from fracjax.distributions.kernels import ONE_THREAD, WIDE_VECTORS, Kernel
-from fracjax.engine.observations import Observations, observations
+from fracjax.engine.observations import Table
 from fracjax.engine.padding import Indices, capacity, padded
 from fracjax.engine.resampling.chunks import Chunks, spread
 
@@ -26,10 +26,8 @@ class Urn(NamedTuple):
 
     Attributes
     ----------
-    length, complete, censored_share
-        The rows, as in `Observations`.
-    weight
-        What each row weighs in the likelihood for each time that its lot is drawn.
+    rows
+        Each row's weight is what it has in the likelihood for each time that its lot is drawn.
     chance
         Each lot's share of the draws, up to a common factor.
     draws
@@ -40,19 +38,11 @@ class Urn(NamedTuple):
         Each row's lot, where rows are drawn in groups. By default each row is a lot.
     """
 
-    length: Floats
-    complete: NDArray[np.bool_]
-    censored_share: float
-    weight: Floats
+    rows: Table
     chance: Floats
     draws: int
     stream: int
     lot: Indices | None = None
-
-    def observations(self, counts: NDArray[Any]) -> Observations:
-        """Return the replicate in which the rows were drawn so many times."""
-        weight = self.weight * counts[: self.length.size]
-        return observations(self.length, self.complete, weight, self.censored_share)
 
 
 class _Lots(NamedTuple):
@@ -74,7 +64,7 @@ class Drawing:
         lots = capacity(urn.chance.size)
         self._sizes = lots, capacity(urn.draws // 8)
         alias = padded(_alias_table(urn.chance), lots) if np.ptp(urn.chance) else None
-        lot = None if urn.lot is None else padded(urn.lot, capacity(urn.length.size))
+        lot = None if urn.lot is None else padded(urn.lot, capacity(urn.rows.length.size))
         numbers = map(np.uint64, (seed, urn.stream, urn.chance.size, urn.draws))
         self._lots = chunks.share(_Lots(*numbers, alias, lot))  # type: ignore[call-arg]
 

@@ -5,9 +5,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from fracjax.distributions import host
 from fracjax.distributions.family import Floats
 from fracjax.engine.resampling.chunks import Chunks
+from fracjax.engine.terms import evaluate
 from fracjax.errors import FitError, InputError
 from fracjax.lengths import methods
 from fracjax.lengths.result import Fit
@@ -129,18 +129,19 @@ class _Region:
         return self.domain.unconstrain(value), slopes @ jacobian / self.domain.slope(value)
 
     def _margin(self, point: Floats) -> float:
-        theta = self._theta(point)[0].tolist()
-        log_likelihood = sum(
-            host.log_curves(self.fit.family, theta, rows.length)[curve] @ rows.weight
-            for rows, curve in zip(self.rows[:2], (0, 2), strict=True)
-        )
-        margin = float(log_likelihood) - self.fit.loglik + self.drop
+        margin = float(self._log_likelihood(self._theta(point)[0])[0]) - self.fit.loglik + self.drop
         return margin if math.isfinite(margin) else -1e10
 
     def _margin_slopes(self, point: Floats) -> Floats:
         theta, jacobian = self._theta(point)
-        gradient = sum(
-            host.scores(self.fit.family, theta.tolist(), rows.length)[kind] @ rows.weight
-            for kind, rows in enumerate(self.rows[:2])
+        return np.nan_to_num(self._log_likelihood(theta)[1:] @ jacobian)
+
+    def _log_likelihood(self, theta: Floats) -> Floats:
+        """Return the log-likelihood, and then its derivatives."""
+        family, selection = self.fit.family, self.rows.selection
+        sums = (
+            evaluate(family, theta.tolist(), kind, selection, length, bound) @ weight
+            for kind, (length, weight, bound) in self.rows.groups.items()
+            if length.size
         )
-        return np.nan_to_num(gradient @ jacobian)
+        return np.sum(list(sums), axis=0)

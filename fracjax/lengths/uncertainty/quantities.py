@@ -25,12 +25,22 @@ _FORMULAS: dict[str, Formula] = {
     "mean": lambda family, theta, _: family.mean(theta),
     "std": lambda family, theta, _: family.std(theta),
     "quantile": lambda family, theta, p: family.quantile(theta, p),
-    "log_density": lambda family, theta, x: family.log_density(theta, x),
-    "log_hazard": lambda family, theta, x: jnp.log(-family.log_survival(theta, x)),
+    "log_density": lambda family, theta, x: (
+        family.log_density(theta, x) - _log_seen(family, theta, x)
+    ),
+    "log_hazard": lambda family, theta, x: jnp.log(
+        jnp.maximum(_log_seen(family, theta, x) - family.log_survival(theta, x), 0.0)
+    ),
 }
+_CURVES = ("log_density", "log_hazard")
 _NAMES = ("mean", "median", "std", "p95", "quantile", "longest")
 _NEAR = 5.0  # Standard errors.
 _WIDTH = 64  # A curve is evaluated at this many lengths at once.
+
+
+def _log_seen(family: Family, theta: Theta, x: Array) -> Array:
+    """A curve is that of the lengths above its first argument."""
+    return family.log_survival(theta, x[0])
 
 
 class _Subject(NamedTuple):
@@ -50,6 +60,7 @@ class Quantity(NamedTuple):
     family: Family
     formula: str | Formula
     arguments: Floats = np.zeros(1)
+    above: float | None = None  # For a curve, the limit of the lengths that it describes.
 
     @classmethod
     def of(
@@ -86,7 +97,7 @@ class Quantity(NamedTuple):
         """Return the domain whose map to the whole line is the scale for intervals."""
         if self.parameter:
             return self.family.parameters[self.parameter]
-        logarithm = self.formula in ("log_density", "log_hazard")
+        logarithm = self.formula in _CURVES
         return REAL if logarithm or (values <= 0).any() else POSITIVE
 
     def turns_infinite(self, fit: Fit, direction: Floats, stderr: float) -> bool:
@@ -111,14 +122,19 @@ class Quantity(NamedTuple):
             slopes = np.eye(theta.shape[1])[column]
             return theta[:, [column]], np.broadcast_to(slopes, theta[:, None].shape)
         count = self.arguments.size
-        width = 1 if count == 1 else _WIDTH
+        lead = int(self.formula in _CURVES)
+        width = _WIDTH - 1 if lead else 1
         parts = np.resize(self.arguments, (-(-count // width), width))
+        parts = np.insert(parts, [0] * lead, self.above or -np.inf, axis=1)
         result = np.empty((len(theta), count, 1 + theta.shape[1]))
         chunks = chunks or Chunks.within(None, 4096 * width, len(theta))
         subject = _Subject(self.family, self.formula)
 
         def chunk(index: Indices, used: int) -> None:
-            found = [_evaluate(chunks, subject, part, theta[index]) for part in parts]
+            found = [
+                np.asarray(_evaluate(chunks, subject, part, theta[index]))[:, lead:]
+                for part in parts
+            ]
             result[index[:used]] = np.concatenate(found, axis=1)[:used, :count]
 
         chunks.run(chunk, np.arange(len(theta)))

@@ -24,7 +24,6 @@ FORMAT = storage.Format("fracjax replicates", 2)
 
 _COLLECTIONS: dict[str, Any] = {"model_choice": ModelChoice, "study": Study, "sets": SetComparison}
 _ARRAYS = ("status", "loglik", "theta", "covariance")
-_COLUMNS = ("length", "censored", "censored_ends", "weights", "strips", "unit", "notes")
 
 
 def save(result: object, path: str | os.PathLike[str]) -> None:
@@ -82,7 +81,7 @@ def _fit_record(fit: Fit) -> dict[str, Any]:
         "method": fit.method,
         "solver": fit.solver,
         "sums": np.array(fit.optimum.sums),
-        "sample": {name: getattr(fit.sample, name) for name in _COLUMNS},
+        "sample": fit.sample.arguments(),
     }
 
 
@@ -95,7 +94,7 @@ def _fit(record: Mapping[str, Any], own: Mapping[str, Family]) -> Fit:
             "Pass that to load, as families=[...]."
         )
     candidate = Candidate.of(family, record["fixed"])
-    sample = Sample(**record["sample"] | {"notes": tuple(record["sample"]["notes"])})
+    sample = Sample.of(record["sample"] | {"notes": tuple(record["sample"]["notes"])})
     optimum = Optimum(candidate.model, list(params.values()), record["sums"].tolist(), True)
     return candidate.result(sample, record["method"], record["solver"], optimum)
 

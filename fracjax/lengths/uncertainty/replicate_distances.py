@@ -8,13 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from fracjax.distributions import host
 from fracjax.distributions.family import Family, Floats
 from fracjax.distributions.kernels import Kernel
 from fracjax.engine.padding import Indices, capacity, padded
 from fracjax.engine.resampling.chunks import spread
 from fracjax.engine.resampling.nodes import CHECKED_TERMS, MOST_NODES, nodes_for
 from fracjax.engine.resampling.urn import Drawing
+from fracjax.engine.terms import CENSORED, COMPLETE, term
 from fracjax.lengths.distances import Distances, distances, gaps
 from fracjax.lengths.product_limit import product_limit
 from fracjax.lengths.result import Fit
@@ -41,21 +41,20 @@ def replicate_distances(fit: Fit, drawing: Drawing, theta: Floats, advance: Adva
     Where that is not accurate enough, the replicate's distances are computed as a sample's are.
     """
     urn, chunks, family = drawing.urn, drawing.chunks, fit.family
-    nodes = nodes_for(fit.optimum, urn.length[urn.complete], censored=True)
+    table, complete = urn.rows, urn.rows.kind == COMPLETE
+    nodes = nodes_for(fit.optimum, table.length[complete], CENSORED)
     nodes = nodes._replace(size=_USUAL_NODES if nodes.size <= _USUAL_NODES else MOST_NODES)
     series = nodes.to_series()
-    at_rows, at_nodes = (
-        host.log_curves(family, fit.theta, x)[2] for x in (urn.length, nodes.length)
-    )
-    columns = (urn.weight, urn.complete, at_rows, nodes.terms(urn.length) @ series)
+    at_rows, at_nodes = (fit.visible.log_curves(x)[2] for x in (table.length, nodes.length))
+    columns = (table.weight, complete, at_rows, nodes.terms(table.length) @ series)
     weight, complete, log_s, from_nodes = (padded(x, capacity(len(x))) for x in columns)
     rows = _Rows(weight, complete, log_s, from_nodes.T.copy(), np.bool_(fit.free_threshold))
-    rows, reference = chunks.share((rows, (nodes.length, at_nodes)))
+    rows, reference = chunks.share((rows, (nodes.length, at_nodes, table.selection)))
     result = np.empty((len(theta), 3))
 
     def exactly(counts: Floats, theta: Floats) -> Distances:
         refit = replace(fit, optimum=fit.optimum._replace(theta=list(theta)))
-        return distances(refit, product_limit(urn.observations(counts), fit.method))
+        return distances(refit, product_limit(table.observations(counts), fit.method))
 
     def chunk(index: Indices, used: int) -> None:
         counts, change = drawing.counts(index), _changes(chunks, family, reference, theta[index])
@@ -72,12 +71,12 @@ def replicate_distances(fit: Fit, drawing: Drawing, theta: Floats, advance: Adva
 
 @spread
 @Kernel
-def _changes(family: Family, reference: tuple[Array, Array], theta: Array) -> Array:
-    length, fitted = reference
+def _changes(family: Family, reference: Any, theta: Array) -> Array:
+    length, fitted, selection = reference
 
     def change(theta: Array) -> Array:
         # The curve is continued below a replicate's threshold, where the family allows.
-        log_survival = family.formulas.unlimited[1](tuple(theta), length)
+        log_survival = term(family, CENSORED, selection, unlimited=True)(tuple(theta), length, None)
         return jnp.where(jnp.isfinite(log_survival), log_survival - fitted, 0.0)
 
     return jax.vmap(change)(theta)

@@ -50,7 +50,7 @@ class Run(NamedTuple):
 def replicate(fit: Fit, scheme: Scheme, run: Run, advance: Advance) -> tuple[Drawing, Replicates]:
     """Return a fit's replicates, and the drawing that gives their rows again."""
     urn = scheme.urn(fit)
-    size = _BYTES_PER_LANE + _BYTES_PER_ROW * capacity(urn.length.size)
+    size = _BYTES_PER_LANE + _BYTES_PER_ROW * capacity(urn.rows.length.size)
     drawing = Drawing(urn, scheme.seed, Chunks.within(run.memory_mb, size, run.n))
     candidate = Candidate(fit.family, fit.fixed)
 

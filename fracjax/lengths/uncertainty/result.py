@@ -143,18 +143,27 @@ class Bootstrap(Printable, Saveable):
         return self.intervals()
 
     def band(
-        self, curve: str, x: ArrayLike, level: float = 0.95, *, method: str = "studentised"
+        self,
+        curve: str,
+        x: ArrayLike,
+        level: float = 0.95,
+        *,
+        method: str = "studentised",
+        visible: bool = False,
     ) -> tuple[Any, Any]:
         """Return pointwise limits of ``"pdf"``, ``"cdf"`` or ``"sf"`` at lengths `x`.
 
-        They rest on the first 10,000 replicates.
+        They rest on the first 10,000 replicates. With `visible`, they are those of `Fit.visible`.
         """
         if curve not in _CURVES:
             raise unknown("curve", curve, _CURVES)
         x = np.asarray(x, dtype=float)
         known = ~np.isnan(x)
         wanted = Quantity(
-            self.fit.family, "log_density" if curve == "pdf" else "log_hazard", x[known]
+            self.fit.family,
+            "log_density" if curve == "pdf" else "log_hazard",
+            x[known],
+            self.fit.sample.limit if visible else None,
         )
         ends = np.full((2, *x.shape), np.nan)
         found = self.estimates(wanted, _BAND_REPLICATES)
@@ -199,6 +208,8 @@ class Bootstrap(Printable, Saveable):
     def blocks(self) -> Iterator[Block]:
         yield self.fit.headline()
         yield from self.interval_blocks()
+        if self.fit.window_check is not None:
+            yield from self.fit.window_check.blocks()
 
     def interval_blocks(self) -> Iterator[Block]:
         """Return the printed summary without its first line, which names the fit."""

@@ -10,6 +10,7 @@ import pandas as pd
 from fracjax.distributions.family import Floats
 from fracjax.engine.padding import Indices
 from fracjax.engine.resampling.urn import Urn
+from fracjax.engine.terms import CENSORED
 from fracjax.errors import InputError, check_seed
 from fracjax.lengths import methods
 from fracjax.lengths.result import Fit
@@ -57,37 +58,27 @@ class Scheme:
         sample, stream = fit.sample, _stream(fit.sample)
         if self.parametric:
             return simulated_rows(fit, stream)
-        complete, share = methods.weighting(sample, fit.method)
-        chance = sample.weights if self.groups is None else np.ones(self.groups.max() + 1)
-        return Urn(
-            sample.length,
-            complete,
-            methods.CENSORED_SHARE[fit.method],
-            share * self._traces_per_draw(sample),
-            chance,
-            round(chance.sum()),
-            stream,
-            self.groups,
+        rows = methods.table(sample, fit.method)._replace(
+            weight=methods.shares(sample, fit.method) * self._traces_per_draw(sample)
         )
+        chance = sample.weights if self.groups is None else np.ones(self.groups.max() + 1)
+        return Urn(rows, chance, round(chance.sum()), stream, self.groups)
 
     def resample(self, fit: Fit, urn: Urn, counts: Any) -> Sample:
         """Return the replicate that drew each row of an urn so many times."""
-        sample, counts = fit.sample, counts[: urn.length.size]
+        sample, rows, counts = fit.sample, urn.rows, counts[: urn.rows.length.size]
         if not self.parametric:
             weights = counts * self._traces_per_draw(sample)
-            ends = sample.censored_ends
-            return Sample(
-                sample.length,
-                sample.censored,
-                censored_ends=ends,
-                weights=weights,
-                unit=sample.unit,
-            )
-        drawn = counts * urn.weight > 0
-        censored = ~urn.complete[drawn]
-        ends = censored.astype(int) if fit.method == "tips" else None
+            return Sample.of(sample.arguments() | {"weights": weights, "notes": ()})
+        drawn = counts * rows.weight > 0
+        censored = rows.kind[drawn] == CENSORED
         return Sample(
-            urn.length[drawn], censored, censored_ends=ends, weights=counts[drawn], unit=sample.unit
+            rows.length[drawn],
+            censored,
+            censored_ends=censored.astype(int) if fit.method == "tips" else None,
+            weights=counts[drawn],
+            truncation=sample.truncation,
+            unit=sample.unit,
         )
 
     def strips(self, sample: Sample) -> int | None:

@@ -6,11 +6,12 @@ A simulated sample is then, like a resampled one, a vector of counts over shared
 
 import numpy as np
 
-from fracjax.distributions import host
 from fracjax.distributions.family import Floats
-from fracjax.engine.observations import Group, Observations
+from fracjax.engine.observations import Group, Observations, Table
 from fracjax.engine.padding import capacity
 from fracjax.engine.resampling.urn import Urn
+from fracjax.engine.terms import CENSORED, COMPLETE
+from fracjax.errors import InputError
 from fracjax.lengths import methods
 from fracjax.lengths.product_limit import KaplanMeier, product_limit
 from fracjax.lengths.result import Fit
@@ -26,6 +27,11 @@ def simulated_rows(fit: Fit, stream: int) -> Urn:
     for one tip, so a complete length is kept only half of the time. The first row and the last
     have no weight, and the first takes the draws that are not kept.
     """
+    if fit.method == "window" or fit.sample.upper is not None or np.ndim(fit.sample.truncation):
+        raise InputError(
+            "Samples cannot be simulated for the window method, for intervals, or for a truncation "
+            "that varies by row. Resample the traces instead, and compare models by AIC."
+        )
     rows = methods.observations(fit.sample, fit.method)
     share, total = rows.censored_share or 1.0, rows.joined().weight.sum()
     limits = _censoring_law(rows)
@@ -46,14 +52,15 @@ def simulated_rows(fit: Fit, stream: int) -> Urn:
     chance = np.pad(np.append(share * ended, cut)[order], 1)
     weight = np.where(complete, 1.0, share) * (chance > 0)
     chance[0] = (1 - share) * ended.sum()
-    return Urn(length, complete, share, weight, chance, round(total / share), stream)
+    table = Table(length, np.where(complete, COMPLETE, CENSORED), weight, share)
+    return Urn(table._replace(selection=rows.selection), chance, round(total / share), stream)
 
 
 def _censoring_law(rows: Observations) -> KaplanMeier:
     """Return the reverse Kaplan-Meier estimate. What it leaves over lies at infinity."""
     # A length that ties with a limit was seen to end, so it is not at risk of that limit.
     ended = Group(np.nextafter(rows.complete.length, 0), rows.complete.weight)
-    return product_limit(Observations(rows.censored, ended, 1.0), "survival")
+    return product_limit(Observations({COMPLETE: rows.censored, CENSORED: ended}, 1.0), "survival")
 
 
 def _divided(fit: Fit, count: int) -> tuple[Floats, Floats]:
@@ -62,11 +69,11 @@ def _divided(fit: Fit, count: int) -> tuple[Floats, Floats]:
     log_odds = 2 * np.log(np.tan((edges[:-1] + edges[1:]) / 2))
     # A quantile can cost sixty times a CDF: interpolate between a few, then correct by the CDF.
     knots = np.linspace(log_odds[0], log_odds[-1], _KNOTS)
-    coarse = fit.quantile(1 / (1 + np.exp(-knots)))
+    coarse = fit.visible.quantile(1 / (1 + np.exp(-knots)))
     positive = coarse[0] >= 0
     forth, back = (np.log, np.exp) if positive else (np.positive, np.positive)
     guess = np.interp(log_odds, knots, forth(np.clip(coarse, 1e-300 if positive else None, 1e300)))
-    _, log_f, log_s = host.log_curves(fit.family, fit.theta, back(guess))
+    _, log_f, log_s = fit.visible.log_curves(back(guess))
     reached = np.maximum.accumulate(np.clip(log_f - log_s, -1e3, 1e3))
     return back(np.interp(log_odds, reached, guess)), np.diff(np.sin(edges) ** 2)
 
@@ -83,6 +90,7 @@ def _rounded(fit: Fit, seen: Group, length: Floats, mass: Floats) -> tuple[Float
     # A length never rounds to zero, nor out of the family's range.
     params: dict[str | None, float] = dict(zip(fit.params, fit.theta, strict=True))
     low = params.get(fit.family.threshold, 1e-2 * step if length[0] > 0 else -np.inf)
+    low = low if fit.sample.limit is None else max(low, fit.sample.limit + 1e-2 * step)
     ends = (np.array([low, params.get(fit.family.ceiling, np.inf)]) - distinct[0]) / step
     drawn = ((length - distinct[0]) / step).round().clip(np.ceil(ends[0]), np.floor(ends[1]))
     drawn, slot = np.unique(drawn, return_inverse=True)

@@ -5,13 +5,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 from fracjax.engine.devices import local_devices
+from fracjax.engine.observations import Table
 from fracjax.engine.resampling.chunks import Chunks
 from fracjax.engine.resampling.urn import Drawing, Urn, _alias_table
 
 
 def counts(chance, draws, index, *, devices=1, seed=0, stream=0, lot=None):
     size = len(chance if lot is None else lot)
-    urn = Urn(np.ones(size), np.ones(size, bool), 1.0, np.ones(size), chance, draws, stream, lot)
+    urn = Urn(Table(np.ones(size), np.zeros(size), np.ones(size), 1.0), chance, draws, stream, lot)
     drawing = Drawing(urn, seed, Chunks(local_devices()[:devices], len(index)))
     with jax.enable_x64(True):
         drawn = drawing.counts(np.asarray(index))

@@ -79,7 +79,7 @@ def test_other_files_are_refused(tmp_path):
     path = tmp_path / "other.npz"
     with pytest.raises(fj.InputError, match="no file"):
         fj.load(path)
-    storage.write_archive(path, storage.Format("fracjax replicates", 2), {})
+    storage.write_archive(path, storage.Format("fracjax replicates", 3), {})
     with pytest.raises(fj.InputError, match="Upgrade"):
         fj.load(path)
     zipfile.ZipFile(path, "w").close()

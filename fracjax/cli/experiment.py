@@ -1,0 +1,42 @@
+"""``fracjax experiment``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from fracjax.cli import options
+from fracjax.cli.running import Device, running
+
+
+def experiment(
+    specification: Annotated[
+        str, Argument(help="A TOML file of settings, or study for the manual's study of bias.")
+    ],
+    out: Annotated[
+        Path | None, Option(help="The folder to fill, or to resume. Default: NAME_experiment.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(help="The address of a Dask scheduler, whose workers run the cells.")
+    ] = None,
+    check: Annotated[bool, Option("--check", help="List the cells, and run nothing.")] = False,
+    figures: options.Figures = True,
+    device: Device = None,
+) -> None:
+    """Simulate outcrops over a grid of settings, and score each way to treat censoring."""
+    with running(device) as show:
+        import fracjax as fj
+
+        path = Path(specification)
+        show("Planning")
+        plan = fj.Experiment.study() if specification == "study" else fj.Experiment.read(path)
+        summary = str(plan)
+        if not check:
+            show("Simulating (a first run also compiles)")
+            out = out or Path(f"{path.stem}_experiment")
+            results = plan.run(out, scheduler=scheduler)
+            show("Writing tables and figures")
+            results.save(out, figures=figures, inputs=[path])
+            summary = f"{results}\n\nThe results are in {out}"
+    typer.echo(summary)

@@ -1,0 +1,91 @@
+"""Clipping straight traces to a polygon, in JAX."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+
+class Traces(NamedTuple):
+    """Each trace's start, unit direction and length. One of length zero is not there."""
+
+    x: Any
+    y: Any
+    east: Any
+    north: Any
+    length: Any
+
+
+class Pieces(NamedTuple):
+    """Visible lengths, of which the zeros are padding, and their numbers of censored ends."""
+
+    length: Any
+    ends: Any
+
+
+def clip(traces: Traces, edges: Array, spare: int) -> tuple[Pieces, Array]:
+    """Return each trace's first piece, then up to `spare` later ones, and whether those were all.
+
+    `edges` has the rows x, y, next x and next y, with the area on their left. Only a concave window
+    needs spare room. Each pass over the edges finds one more piece of the traces that have one.
+    """
+    first, resume = _next_pieces(traces, jnp.zeros_like(traces.x), edges)
+    if not spare:
+        return first, jnp.isinf(resume).all()
+    width = min(spare, max(traces.x.size // 16, 64))
+
+    def another(state: tuple[Pieces, Array, Array]) -> tuple[Pieces, Array, Array]:
+        later, resume, used = state
+        waiting = jnp.isfinite(resume)
+        (rows,) = jnp.nonzero(waiting, size=width, fill_value=resume.size)
+        chosen = Traces(*(x.at[rows].get(mode="fill", fill_value=0) for x in traces))
+        found, beyond = _next_pieces(chosen, resume.at[rows].get(mode="fill", fill_value=0), edges)
+        later = jax.tree.map(
+            lambda x, new: jax.lax.dynamic_update_slice(x, new, (used,)), later, found
+        )
+        return (
+            later,
+            resume.at[rows].set(beyond, mode="drop"),
+            used + jnp.minimum(waiting.sum(), width),
+        )
+
+    def unfinished(state: tuple[Pieces, Array, Array]) -> Array:
+        return jnp.isfinite(state[1]).any() & (state[2] + width <= spare)
+
+    empty = Pieces(*(jnp.zeros(spare, x.dtype) for x in first))
+    later, resume, _ = jax.lax.while_loop(unfinished, another, (empty, resume, jnp.zeros((), int)))
+    return Pieces(*map(jnp.append, first, later)), jnp.isinf(resume).all()
+
+
+def _next_pieces(traces: Traces, after: Array, edges: Array) -> tuple[Pieces, Array]:
+    """Return each trace's first piece beyond `after`, and where to seek the next, or infinity."""
+    enter, leave, last_entry = jax.vmap(_crossings, (0, 0, None))(traces, after, edges)
+    inside = leave < enter
+    length = jnp.minimum(leave, traces.length) - jnp.where(inside, after, enter)
+    ends = jnp.where(inside, 0, 1) + jnp.where(leave < traces.length, 1, 0)
+    more = (length > 0) & (last_entry > leave)
+    resume = jnp.where(more, leave + 1e-9 * (last_entry - leave) + 1e-14 * leave, jnp.inf)
+    return Pieces(jnp.where(length > 0, length, 0.0), ends.astype(jnp.int8)), resume
+
+
+def _crossings(trace: Traces, after: Array, edges: Array) -> Any:
+    """Return how far along its line a trace next enters, next leaves, and last enters."""
+    x, y, to_x, to_y = (
+        edges[0] - trace.x,
+        edges[1] - trace.y,
+        edges[2] - trace.x,
+        edges[3] - trace.y,
+    )
+    side, to_side = trace.east * y - trace.north * x, trace.east * to_y - trace.north * to_x
+    along = (x * to_y - y * to_x) / (to_side - side)
+    enters, leaves = (side > 0) & (to_side <= 0), (side <= 0) & (to_side > 0)
+    candidates = [
+        jnp.where(enters & (along > after), along, jnp.inf),
+        jnp.where(leaves & (along > after), along, jnp.inf),
+        jnp.where(enters & (along < trace.length), -along, jnp.inf),
+    ]
+    enter, leave, last = jax.lax.reduce(
+        candidates, [jnp.inf] * 3, lambda a, b: list(map(jax.lax.min, a, b)), (0,)
+    )
+    return enter, leave, -last

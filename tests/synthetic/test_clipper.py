@@ -1,0 +1,37 @@
+import jax
+import numpy as np
+import pytest
+import shapely
+from numpy.testing import assert_allclose
+
+from fracjax.synthetic.clipper import Traces, clip
+from fracjax.synthetic.shapes import Shape
+
+clipped = jax.jit(clip, static_argnums=2)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_random_concave_holed_windows_agree_with_shapely(seed, x64):
+    rng = np.random.default_rng(seed)
+    discs = shapely.buffer(
+        shapely.points(rng.uniform(0, 20, (18, 2))), rng.uniform(1, 5, 18), quad_segs=2
+    )
+    window = shapely.union_all(discs[:14]).difference(shapely.union_all(discs[14:]))
+    start, heading = rng.uniform(-5, 25, (400, 2)) @ [1, 1j], np.exp(2j * np.pi * rng.random(400))
+    length, shape = rng.exponential(10, 400), Shape.of(window)
+    at, along = (start - shape.centre) / shape.turn, heading / shape.turn
+    traces = Traces(at.real, at.imag, along.real, along.imag, length)
+    edges = np.pad(shape.edges, [(0, 0), (0, 160 - shape.edges.shape[1])])
+    (found, ends), whole = clipped(traces, edges, 512)
+
+    tips = np.column_stack([start, start + length * heading]).view(float).reshape(-1, 2, 2)
+    parts = shapely.get_parts(shapely.intersection(shapely.linestrings(tips), window))
+    parts = parts[~shapely.is_empty(parts)]
+    cut = sum(shapely.dwithin(shapely.get_point(parts, i), window.boundary, 1e-9) for i in (0, -1))
+    assert whole
+    assert_allclose(
+        sorted(zip(found[found > 0].tolist(), ends[found > 0].tolist(), strict=True)),
+        sorted(zip(shapely.length(parts), cut, strict=True)),
+        atol=1e-9,
+    )
+    assert not clipped(traces, edges, 0)[1]
