@@ -1,4 +1,4 @@
-"""Experiments and the x_min scan beside their peers. Usage: python benchmarks/experiments.py [PART...]
+"""Experiments and the x_min scan. Usage: python benchmarks/experiments.py [PART...]
 
 The parts are outcrops, scan, large and cluster. They need powerlaw and distributed. With a GPU, the
 part named gpu compares it with this machine's CPU.
@@ -98,7 +98,8 @@ def pin(core):
 def cluster(board):
     from distributed import LocalCluster
 
-    plan = experiment(4000, azimuth=list(range(0, 80, 10)))
+    azimuths = list(range(0, 80, 5))
+    plan = experiment(2000, azimuth=azimuths)
 
     def time_with(workers):
         options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
@@ -107,11 +108,11 @@ def cluster(board):
                 sorted(os.sched_getaffinity(0)), client.nthreads(), strict=False
             ):
                 client.run(pin, core, workers=[address])
-            run = partial(plan.run, scheduler=client)
-            run()
-            return min(once(run) for _ in range(2))
+            client.run(fj.Experiment.run, experiment(2, seed=1, azimuth=azimuths))  # It compiles.
+            return seconds(partial(plan.run, scheduler=client), budget=12)
 
-    board.ratio("two Dask workers of one core", time_with(2), "one worker", time_with(1), 1.8)
+    two, one = alternate(partial(time_with, 2), partial(time_with, 1), rounds=2)
+    board.ratio("two Dask workers of one core", two, "one worker", one, 1.8)
 
 
 def gpu(board):

@@ -48,7 +48,7 @@ def draw_traces(
 
 
 def experiment_loop(window, mu, sigma, traces, outcrops):
-    """Simulate, clip and fit lognormal outcrops one by one. Return each method's relative errors."""
+    """Simulate, clip and fit lognormal outcrops in turn. Return each method's relative errors."""
     law, rng, outline = (
         stats.lognorm(sigma, scale=np.exp(mu)),
         np.random.default_rng(0),
@@ -72,7 +72,7 @@ def experiment_loop(window, mu, sigma, traces, outcrops):
 
 
 def _lognormal_fits(x, ends, area, width):
-    """Fit by each method: in closed form where there is one, and else on SciPy's special functions."""
+    """Fit by each method: in closed form if there is one, or else on SciPy's special functions."""
     whole, one, both = (np.log(x[ends == k]) for k in range(3))
 
     def loss(theta, method):

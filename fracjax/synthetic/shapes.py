@@ -11,7 +11,7 @@ from fracjax.distributions.family import Floats
 from fracjax.distributions.kernels import Kernel
 from fracjax.errors import InputError
 from fracjax.exposure import Exposure
-from fracjax.synthetic.clipper import Traces, clip
+from fracjax.synthetic.clipper import BLOCK, Traces, clip
 
 MAX_EDGES = 20_000
 _LINES = 2048
@@ -72,7 +72,7 @@ class Shape:
     def edges(self) -> Floats:
         """The edges as `clip` takes them, with empty ones that fill up to one of a few sizes."""
         (start, end), count = self.ends, self.ends[0].size
-        step = max(2 ** (count.bit_length() - 3), 4)
+        step = max(2 ** (count.bit_length() - 3), 4 if count <= BLOCK else BLOCK)
         return np.pad([start.real, start.imag, end.real, end.imag], [(0, 0), (0, -count % step)])
 
     @property

@@ -13,6 +13,7 @@ from fracjax.display import Block, Printable, counted, number
 from fracjax.errors import InputError, check_seed
 from fracjax.lengths.methods import METHODS
 from fracjax.lengths.result import Fit
+from fracjax.lengths.window_check import check_window
 from fracjax.progress import progress_bar
 from fracjax.synthetic.cells import Cell
 from fracjax.synthetic.grid import checked_replicates
@@ -33,7 +34,8 @@ class OutcropCheck(Printable):
     ----------
     table
         For each method, the mean length's relative ``bias`` and ``rmse`` and the ``coverage`` of
-        its 95 % interval, with their Monte Carlo errors.
+        its 95 % interval, with their Monte Carlo errors. It is ``trusted`` if that covers about
+        92 % or more, and for ``window`` if the real map also meets that method's assumption.
     precision, area_needed
         The outcrop of this shape and density, in which ``tips`` is within that share of the true
         mean 19 times in 20.
@@ -105,6 +107,8 @@ def check_outcrop(
     table["trusted"] = (table.coverage + 2 * table.coverage_error > 0.92) & (
         table.failed <= replicates / 10
     )
+    if fit.sample.exposure is None or not check_window(fit.sample).holds:
+        table.loc["window", "trusted"] = False
 
     # The error falls about as the root of the area. A run at that area corrects the guess.
     reach = jackknife.critical(0.95, None) / precision
