@@ -53,6 +53,12 @@ def normal(dip_direction: ArrayLike, dip: ArrayLike) -> NDArray[np.float64]:
     )
 
 
+def upward(vector: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return a unit vector or its opposite: the one that points up, or else east, or north."""
+    x, y, z = np.where(np.abs(vector) < LEVEL, 0.0, vector)
+    return np.array([x, y, z]) * np.sign(z or x or y)
+
+
 def _fold(degrees: ArrayLike, period: float = 180) -> NDArray[np.float64]:
     # Rounding first keeps a hair west of north at 0, not at 180.
     return np.round(np.asarray(degrees, dtype=float), 10) % period

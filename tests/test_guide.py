@@ -5,7 +5,15 @@ import matplotlib.pyplot as plt
 
 from fracjax.report.demo import run_demo
 
-PAGES = ("guide.md", "uncertainty.md", "planes.md", "networks.md", "spacing.md", "truncation.md", "experiments.md")
+PAGES = (
+    "guide.md",
+    "uncertainty.md",
+    "planes.md",
+    "networks.md",
+    "spacing.md",
+    "truncation.md",
+    "experiments.md",
+)
 
 
 def test_the_guides_examples_run(tmp_path, monkeypatch):

@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 from fracjax.cli.demo import demo
+from fracjax.cli.dfn import dfn
 from fracjax.cli.experiment import experiment
+from fracjax.cli.facets import facets
 from fracjax.cli.lengths import lengths
 from fracjax.cli.network import network
 from fracjax.cli.planes import planes
@@ -22,6 +24,8 @@ app.command()(lengths)
 app.command()(spacing)
 app.command()(network)
 app.command()(planes)
+app.command()(facets)
+app.command()(dfn)
 app.command()(experiment)
 app.command()(demo)
 

@@ -44,6 +44,11 @@ Order = Annotated[str, Option(help="Rank by aic or by mean_rank.")]
 Seed = Annotated[int, Option(min=0, help="The seed of the replicates.")]
 Figures = Annotated[bool, Option(help="Whether to draw the figures.")]
 
+Shape = Annotated[str, Option(help="Export each facet or patch as a polygon or a disc.")]
+Columns = Annotated[str | None, Option(help="Text: the columns of x, y and z, between commas.")]
+PointFormat = Annotated[str | None, Option(help="csv, laz or ply. Default: as the input.")]
+PatchColumn = Annotated[str | None, Option(help="The field that names each point's patch.")]
+
 _RANGE = re.compile(r"\s*(?:(.+?)\s*[=:]\s*)?(\d+\.?\d*)\s*(?:-|to|\.\.)\s*(\d+\.?\d*)\s*")
 
 
@@ -97,6 +102,16 @@ def angles(text: str | None) -> float | dict[str, float] | None:
         return {name.strip(): float(value) for name, _, value in pairs}
     except ValueError:
         raise InputError(f"--angle takes a number, or as in J1=60,J2=30, not {text!r}.") from None
+
+
+def attitude(text: str, option: str) -> Any:
+    """Return the numbers of text such as ``120/80``."""
+    try:
+        return tuple(map(float, text.split("/")))
+    except ValueError:
+        raise InputError(
+            f"{option} takes dip direction/dip, such as 120/80, not {text!r}."
+        ) from None
 
 
 def _ranges(text: str) -> dict[str, tuple[float, float]] | int | None:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from fracjax.cli import options
 from fracjax.cli.running import Device, running
 
 Text = str | None
@@ -18,7 +19,7 @@ def planes(
         typer.Argument(help="Points as text, LAS, LAZ or PLY, or 3D lines in a DXF or GIS file."),
     ],
     out: Annotated[Path | None, Option(help="The results' folder. Default: NAME_planes.")] = None,
-    patch_column: Annotated[Text, Option(help="The field that names each point's patch.")] = None,
+    patch_column: options.PatchColumn = None,
     neighbours: Annotated[
         int | None, Option(help="Fit a plane at every point, through so many nearest ones.")
     ] = None,
@@ -39,12 +40,10 @@ def planes(
     errors: Annotated[
         Text, Option(help="Errors in x, y and z, between commas: numbers or fields. Or one field.")
     ] = None,
-    columns: Annotated[
-        Text, Option(help="Text: the columns of x, y and z, between commas.")
-    ] = None,
-    decimal: Annotated[Text, Option(help="Text: the decimal mark, if ambiguous.")] = None,
-    point_format: Annotated[Text, Option(help="csv, laz or ply. Default: as the input.")] = None,
-    figures: Annotated[bool, Option(help="Whether to draw the figures.")] = True,
+    columns: options.Columns = None,
+    decimal: options.Decimal = None,
+    point_format: options.PointFormat = None,
+    figures: options.Figures = True,
     show_patch: Annotated[Text, Option(help="The patch to draw. Default: the largest.")] = None,
     device: Device = None,
 ) -> None:
@@ -59,7 +58,7 @@ def planes(
             file, columns=columns.split(",") if columns else None, decimal=decimal
         )
         point_format = output_format(cloud, point_format)
-        options = {
+        chosen = {
             "neighbours": neighbours,
             "radius": radius,
             "precision": precision,
@@ -74,7 +73,7 @@ def planes(
             "errors": errors and [_number_or_name(part) for part in errors.split(",")],
         }
         show("Fitting planes")
-        given = {name: value for name, value in options.items() if value is not None}
+        given = {name: value for name, value in chosen.items() if value is not None}
         analysis = fj.analyse_planes(cloud, patch_column, **given)  # type: ignore[arg-type]
         show("Writing tables and figures")
         path = split_layer(file)[0]

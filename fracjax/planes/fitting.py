@@ -14,7 +14,7 @@ from fracjax.errors import InputError, check_seed, unknown
 from fracjax.planes import robust as outlier_search
 from fracjax.planes.eigen import cross, dot
 from fracjax.planes.estimators import ESTIMATORS, precision
-from fracjax.planes.inputs import Points, divide, opened, patch
+from fracjax.planes.inputs import Points, by_code, divide, opened, patch
 from fracjax.planes.kernel import plane
 from fracjax.planes.neighbours import Neighbourhoods
 from fracjax.planes.patches import Chunk, Patches, Source, each_chunk
@@ -115,6 +115,15 @@ def local_planes(
     source = Neighbourhoods(given.xyz, neighbours, radius)
     settings = _Settings(_length(resolution, "resolution"))
     return Planes(_fit(given, source, "tls", settings, progress), limits, None)
+
+
+def fit_labelled(points: Points, labels: Any, progress: bool) -> Fitted:
+    """Fit the patches that are numbered from 0, leaving out the points labelled -1."""
+    size = np.bincount(labels + 1)
+    patches = Patches(
+        size.size - 1, offsets=np.cumsum(size) - size[0], order=by_code(labels + 1)[size[0] :]
+    )
+    return _fit(points, patches, "tls", _Settings(np.float64(0)), progress)
 
 
 def _fit(

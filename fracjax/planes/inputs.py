@@ -92,6 +92,15 @@ def divide(points: Points, labels: Any, offsets: Any) -> tuple[Patches, Any]:
     return patches, names
 
 
+def by_code(codes: Any) -> Any:
+    """Return the rows in the order of their codes, which are whole numbers from 0."""
+    # Sorting each code with its row in one integer is several times faster than argsort.
+    bits = codes.size.bit_length()
+    return np.sort(codes.astype(np.int64, copy=False) << bits | np.arange(codes.size)) & (
+        2**bits - 1
+    )
+
+
 def _by_label(labels: Any, count: int) -> tuple[Patches, Any]:
     if np.shape(labels) != (count,):
         raise InputError(
@@ -102,11 +111,7 @@ def _by_label(labels: Any, count: int) -> tuple[Patches, Any]:
         raise InputError(
             f"Point {codes.argmin()} (counting from 0) has no label. Give it one, or remove it."
         )
-    order = None
-    if (codes[1:] < codes[:-1]).any():
-        # Sorting each label with its row in one integer is several times faster than argsort.
-        bits = count.bit_length()
-        order = np.sort(codes << bits | np.arange(count)) & (2**bits - 1)
+    order = by_code(codes) if (codes[1:] < codes[:-1]).any() else None
     offsets = np.append(0, np.cumsum(np.bincount(codes)))
     return Patches(len(names), offsets=offsets, order=order), np.asarray(names)
 

@@ -60,7 +60,7 @@ class PoleBootstrap:
 
 def residuals(points: Points, each_chunk: Pass, centroid: Floats, normal: Floats) -> Floats:
     """Return each point's distance from its patch's plane."""
-    result = np.empty(len(points.xyz))
+    result = np.full(len(points.xyz), np.nan)
 
     def work(chunk: Chunk) -> None:
         offset = chunk.take(points.xyz) - chunk.per_lane(centroid)[:, None]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -16,6 +17,7 @@ from fracjax.progress import progress_bar
 
 _ALIGNMENT = 64
 _MANY_CHUNKS = 64
+_FEW_POINTS = 2**21  # Under so many, eightfold padding costs less than compiling.
 # Patches are padded to the next of these widths.
 _WIDTHS = np.array([step * 2**octave for octave in range(2, 30) for step in (2, 3)])
 
@@ -181,8 +183,13 @@ class Patches:
             else min(largest, 1.75 * np.median(sizes[::97]))
         )
         least, most = np.searchsorted(_WIDTHS, [usual, largest])
-        for kind in range(least, most + 1):
-            width, narrower = int(_WIDTHS[kind]), _WIDTHS[kind - 1] if kind > least else -1
+        kinds = [*range(least, most + 1)]
+        if offsets[-1] - offsets[0] < _FEW_POINTS:
+            kinds = [least, *(k for k in range(least + 1, most + 6) if k % 6 == 5)][
+                : None if most > least else 1
+            ]
+        widths = _WIDTHS[kinds].tolist()
+        for narrower, width in pairwise([-1, *widths]):
             members = np.flatnonzero((sizes > narrower) & (sizes <= width))
             lanes = min(_lanes(2 * budget, width), 16 ** -(-(members.size - 1).bit_length() // 4))
             if members.size > _MANY_CHUNKS * lanes:  # Worth a program that has less padding.

@@ -157,6 +157,16 @@ class Planes(Printable):
         """The length and breadth that the fitted points span, along the first two `axes`."""
         return measures.extents(self._inliers, self._each_chunk, self.centroid, self.axes)
 
+    @property
+    def outlines(self) -> list[Floats]:
+        """Each patch's convex outline in its plane: up to 32 corners, with shape (corners, 3)."""
+        return [found.corners for found in self._outlines]
+
+    @property
+    def area(self) -> Floats:
+        """The area of each patch's convex hull in its plane."""
+        return np.array([found.area for found in self._outlines])
+
     def ellipses(self, level: float = 0.95) -> Ellipses:
         """Return the poles' confidence ellipses, for noise that is independent between points."""
         tilt = tuple(self.fitted.table[:, COLUMNS:].T)
@@ -175,9 +185,7 @@ class Planes(Printable):
 
     def members(self, patch: Any = None) -> tuple[int, NDArray[np.int64]]:
         """Return a patch's row and its points' rows. One patch alone need not be named."""
-        source, rows = self.fitted.source, np.flatnonzero(self.patch == patch)
-        if not isinstance(source, Patches):
-            raise InputError("Local planes keep no list of their points. Use fit_planes.")
+        source, rows = self._patches, np.flatnonzero(self.patch == patch)
         if not rows.size and (patch is not None or len(self) > 1):
             raise InputError(
                 f"Name one of the patches, such as {self.patch.tolist()[0]!r}, not {patch!r}."
@@ -227,6 +235,21 @@ class Planes(Printable):
         )
         more = f" These are the first {_SHOWN} planes." if len(self) > _SHOWN else ""
         yield f"The errors are the semi-axes of the pole's 95 % ellipse, in degrees.{more}"
+
+    @cached_property
+    def _outlines(self) -> list[Any]:
+        from fracjax.planes.outlines import outline  # SciPy's geometry is slow to import.
+
+        points, source, axes = self._inliers, self._patches, self.axes
+        members = (source.members(row) for row in range(len(self)))
+        used = (x if points.weights is None else x[points.weights[x] > 0] for x in members)
+        return [outline(points.xyz[x], self.centroid[i], axes[i]) for i, x in enumerate(used)]
+
+    @property
+    def _patches(self) -> Patches:
+        if not isinstance(self.fitted.source, Patches):
+            raise InputError("Local planes keep no list of their points. Use fit_planes.")
+        return self.fitted.source
 
     def _each_chunk(self, work: Callable[[Chunk], None], cost: int) -> None:
         each_chunk(self.fitted.source, work, cost=cost, progress=self.fitted.progress)

@@ -1,4 +1,6 @@
+from .clouds import cloud as cloud
 from .experiments import experiment as experiment
+from .loops import loop_check as loop_check
 from .maps import intensity_map as intensity_map
 from .maps import node_map as node_map
 from .maps import scanline_map as scanline_map
@@ -12,6 +14,7 @@ from .patches import plane_quality as plane_quality
 from .roses import rose as rose
 from .samples import kaplan_meier as kaplan_meier
 from .samples import survival_diagram as survival_diagram
+from .stereonets import orientation_sets as orientation_sets
 from .stereonets import stereonet as stereonet
 from .tails import tail_scan as tail_scan
 from .topology import sensitivity as sensitivity

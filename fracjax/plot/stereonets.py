@@ -8,10 +8,12 @@ from matplotlib.patches import Circle
 
 from fracjax import orientation
 from fracjax.distributions.family import Floats
+from fracjax.planes.ellipses import Ellipses
 from fracjax.plot import style
 
 if TYPE_CHECKING:
     from fracjax.planes.result import Planes
+    from fracjax.planes.sets.finding import OrientationSets
 
 _MOST_CURVES, _MOST_POLES, _FEWEST_CONTOURED = 100, 3000, 20
 
@@ -66,6 +68,35 @@ def stereonet(
     return ax
 
 
+def orientation_sets(sets: "OrientationSets", *, ax: Axes | None = None) -> Axes:
+    """Draw the poles by set over their density, with each mean pole, cone and plane."""
+    ax, handles = style.axes(ax), []
+    _draw_net(ax)
+    used = np.ones(len(sets.normal), bool) if sets.planes is None else sets.planes.accepted
+    if used.sum() >= _FEWEST_CONTOURED:
+        _draw_density(ax, sets.normal[used], "Greys", 0.35)
+    for number in range(len(sets) + 1):
+        rows, colour = (
+            used & (sets.labels == number),
+            style.set_colour(number - 1) if number else "#888888",
+        )
+        label = f"in no set ({rows.sum():,})"
+        if number:
+            row = sets.table.loc[number]
+            label = f"{number}: {row.dip_direction:03.0f}/{row.dip:02.0f} ({rows.sum():,})"
+            mean, down = orientation.normal(row.dip_direction, [row.dip, row.dip + 90])
+            cone = Ellipses(*np.full((2, 1), row.cone), mean[None], down[None]).outlines([0], 361)  # type: ignore[call-arg]
+            for curve in (-cone, _great_circles(mean[None])):
+                _draw_curves(ax, curve, color=colour, lw=1.2)
+            ax.plot(
+                *project(-mean), "*", color=colour, markeredgecolor="black", markersize=13, zorder=5
+            )
+        shown = project(-sets.normal[style.thinned(rows, _MOST_POLES)])
+        handles += ax.plot(*shown.T, "o", color=colour, markersize=3, label=label)
+    style.legend(ax, handles, "upper center", bbox_to_anchor=(0.5, 0), ncols=4, frameon=False)
+    return ax
+
+
 def project(direction: Floats) -> Floats:
     """Return the places of unit vectors on a net of radius one. An upward one is reversed."""
     side = np.where(direction[..., 2:] > orientation.LEVEL, -1.0, 1.0)
@@ -110,10 +141,10 @@ def _draw_net(ax: Axes) -> None:
     ax.set_axis_off()
 
 
-def _draw_density(ax: Axes, normal: Floats) -> None:
+def _draw_density(ax: Axes, normal: Floats, colours: str = "YlGnBu", alpha: float = 0.7) -> None:
     grid = orientation.normal(np.linspace(0, 360, 121), np.linspace(0, 90, 40)[:, None])
     filled = ax.contourf(
-        *project(-grid).T, density(normal, grid).T, levels=8, cmap="YlGnBu", alpha=0.7, zorder=0
+        *project(-grid).T, density(normal, grid).T, levels=8, cmap=colours, alpha=alpha, zorder=0
     )
     bar = ax.inset_axes((1.03, 0.2, 0.03, 0.6))
     ax.figure.colorbar(filled, bar, label="Density of accepted poles (uniform = 1)")

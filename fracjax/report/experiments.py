@@ -99,12 +99,12 @@ class Experiment(Printable):
     def network(self, cell: int, replicate: int = 0) -> "Network":
         """Return one realisation as a map."""
         from fracjax.report.simulation import as_network  # The rest needs no shapely.
-        from fracjax.synthetic.outcrops import meeting
+        from fracjax.synthetic.outcrops import meeting, polygon_of
 
         chosen = self._cell(cell, replicate)
         if (shape := chosen.survey.shape) is None:
             raise InputError(f"The window {chosen.labels['window']!r} has no map. Use sample.")
-        lines = meeting(chosen.trials(), replicate, polygon := shape.polygon())
+        lines = meeting(chosen.trials(), replicate, polygon := polygon_of(shape))
         return as_network({"all": lines}, polygon, chosen.survey.limit)
 
     def blocks(self) -> Iterator[Block]:

@@ -15,6 +15,12 @@ def lines_over(fractures: FractureSet, window: Any, seed: int, stream: int = 0) 
     return meeting(Trials(Survey.of(fractures, Shape.of(window)), seed, stream), 0, window)
 
 
+def polygon_of(shape: Shape) -> Any:
+    """Return a shape as it lies on the map."""
+    rings = [(shape.centre + shape.turn * x).view(float).reshape(-1, 2) for x in shape.rings]
+    return shapely.build_area(shapely.multilinestrings([shapely.linearrings(x) for x in rings]))
+
+
 def meeting(trials: Trials, number: int, window: Any) -> Any:
     """Return the traces of one realisation that meet its window."""
     lines = shapely.linestrings(trials.traces(number))

@@ -100,16 +100,6 @@ class Shape:
         """Return a fair sample of the chords along some azimuths."""
         return _chords(self, azimuths.tobytes())
 
-    def polygon(self) -> Any:
-        """Return the shape on the map."""
-        import shapely
-
-        rings = [
-            shapely.polygons((self.centre + self.turn * x).view(float).reshape(-1, 2))
-            for x in self.rings
-        ]
-        return shapely.build_area(shapely.multilinestrings(shapely.get_exterior_ring(rings)))
-
 
 def _turning(ring: Any, *, left: bool) -> Any:
     vertex = np.array(ring)[:-1, :2] @ [1, 1j]

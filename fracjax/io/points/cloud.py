@@ -41,6 +41,15 @@ class Cloud:
     offsets: NDArray[np.int64] | None = None
     las: Any = None
 
+    @property
+    def unit(self) -> str | None:
+        """The unit of length, where the CRS tells it."""
+        if self.crs is None:
+            return None
+        from fracjax.network.projection import unit_name
+
+        return unit_name(self.crs)
+
     def labels(self, column: str | None = None) -> Any:
         """Return each point's patch from the named field, or from one named like ``patch``."""
         likely = [c for c in self.fields if plain(c).removeprefix("scalar_") in _PATCH_COLUMNS]

@@ -1,0 +1,1 @@
+"""Discrete fracture networks: polygons in space, and the parameters of stochastic ones."""

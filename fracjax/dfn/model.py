@@ -1,0 +1,207 @@
+"""A stochastic fracture network's parameters, from a trace map."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fracjax import jackknife, orientation
+from fracjax.dfn import discs
+from fracjax.dfn.attitudes import attitudes, frame
+from fracjax.dfn.fractures import Fractures
+from fracjax.dfn.loop import LoopCheck, check_loop
+from fracjax.dfn.poles import Poles
+from fracjax.dfn.radii import ASSUMPTION, Radii, fit_radii
+from fracjax.display import Block, Printable, number, with_limits
+from fracjax.distributions.family import Floats
+from fracjax.errors import FitError, InputError, check_length, check_seed
+from fracjax.network.network import Network
+from fracjax.network.sets import UNASSIGNED, WIDEST_SET
+from fracjax.synthetic.laws import Law
+
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
+_LARGEST = 10  # The greatest radius, in diagonals of the outcrop.
+
+
+@dataclass(frozen=True, eq=False)
+class SetModel:
+    """One set of discs. `p21` includes the traces that are too short to be seen.
+
+    `p32_error` is the standard error of its logarithm, and `source` says where the poles are from.
+    """
+
+    radii: Radii
+    poles: Poles
+    source: str
+    p21: float
+    p32: float
+    p32_error: float
+    max_radius: float
+
+    @property
+    def law(self) -> Law:
+        """The law of the radii."""
+        return Law.of(self.radii.family, self.radii.params)
+
+    @cached_property
+    def p30(self) -> float:
+        """The number of discs per unit volume, of those up to `max_radius`."""
+        radius = self.law.lengths
+        return self.p32 / (np.pi * self.law.average(radius**2 * (radius <= self.max_radius)))
+
+    def p32_interval(self, level: float = 0.95) -> tuple[float, float]:
+        """Return the confidence limits of P32."""
+        spread = float(np.exp(jackknife.critical(level, None) * self.p32_error))
+        return self.p32 / spread, self.p32 * spread
+
+    def draw(self, box: Floats, rng: Any, axes: Any = None) -> discs.Discs:
+        """Return discs that meet a box. `axes` are the box's own, as rows."""
+        poles = self.poles
+        if axes is not None:
+            pole = orientation.upward(axes @ poles.normal)
+            poles = Poles(
+                float(orientation.dip_direction(pole)), float(orientation.dip(pole)), poles.kappa
+            )
+        return discs.draw(self.law, self.p30, poles, box, self.max_radius, rng)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DfnModel(Printable):
+    """Each set's `SetModel`, as ``model[name]``. `fracjax.dfn_model` makes one."""
+
+    network: Network
+    sets: Mapping[str, SetModel]
+    failures: Mapping[str, str]
+
+    def __getitem__(self, name: str | int) -> SetModel:
+        if str(name) not in self.sets:
+            raise InputError(f"Set {name} has no model. Those that do: {', '.join(self.sets)}.")
+        return self.sets[str(name)]
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each set: its poles, its law of radii, and P32, with 95 % limits."""
+        rows = {}
+        for name, model in self.sets.items():
+            estimates = model.radii.table.rename({"mean": "mean_radius"})
+            estimates.loc["p32"] = [model.p32, *model.p32_interval()]
+            rows[name] = {
+                **dict(zip(("dip_direction", "dip", "kappa"), model.poles, strict=False)),
+                "radius_law": model.radii.family.name,
+                **{
+                    k + end: x
+                    for k, row in estimates.iterrows()
+                    for end, x in zip(("", "_low", "_high"), row, strict=True)
+                },
+                "p21": model.p21,
+                "p30": model.p30,
+                "max_radius": model.max_radius,
+                "truncation": model.radii.truncation,
+            }
+        return pd.DataFrame.from_dict(rows, "index").rename_axis("set")
+
+    def box(self, side: float | None = None) -> Floats:
+        """Return the corners of a cube about the outcrop's middle.
+
+        By default it is as wide as the outcrop, or else holds about 5,000 discs.
+        """
+        middle = np.array(self.network.boundary.centroid.coords[0])
+        plane = self.network.plane
+        centre = np.append(middle, 0) if plane is None else plane.origin + middle @ plane.axes
+        if side is None:
+            full = (5000 / sum(model.p30 for model in self.sets.values())) ** (1 / 3)
+            side = float(f"{min(self.network.boundary.area**0.5, full):.2g}")
+        check_length(side, "The box's side")
+        return centre + side * np.array([[-0.5], [0.5]])
+
+    def draw(self, side: float | None = None, *, seed: int = 0) -> Fractures:
+        """Return one realisation: the whole of each disc whose bounds meet the `box`."""
+        check_seed(seed)
+        rng, box = np.random.default_rng(seed), self.box(side)
+        drawn = [model.draw(box, rng) for model in self.sets.values()]
+        centre, normal, radius = map(np.concatenate, zip(*drawn, strict=True))
+        sets = np.repeat(list(self.sets), [len(x.radius) for x in drawn])
+        found = Fractures.of(centre, normal, np.pi * radius**2, sets)
+        return Fractures(found.polygons, found.table, self.network.unit)
+
+    def check(self, replicates: int = 39, *, seed: int = 0) -> LoopCheck:
+        """Draw networks of discs, cut them with the outcrop, and compare them with the map."""
+        return check_loop(self.network, self.sets, replicates, seed)
+
+    def blocks(self) -> Iterator[Block]:
+        unit = self.network.unit
+        for name, model in self.sets.items():
+            poles = model.poles
+            yield f"\n== Set {name} =="
+            yield (
+                f"Planes {poles.dip_direction:03.0f}/{poles.dip:02.0f}, with Fisher's kappa "
+                f"{poles.kappa:.3g}: {model.source}."
+            )
+            yield from model.radii.blocks()
+            p32 = with_limits(model.p32, *model.p32_interval(), unit and f"{unit}²/{unit}³")
+            yield f"P32 {p32}, counting one face, from a P21 of {number(model.p21)}."
+        for name, reason in self.failures.items():
+            yield f"\n== Set {name} ==\nNo model. {reason}"
+        yield f"\n{ASSUMPTION} In brackets are 95 % limits, which take given dips as exact."
+
+
+def dfn_model(
+    network: Network,
+    dips: Any = None,
+    *,
+    models: str | Iterable[str] | None = None,
+    truncation: float | None = None,
+    seed: int = 0,
+) -> DfnModel:
+    """Estimate each set's disc radii and P32.
+
+    Parameters
+    ----------
+    dips
+        A dip, or a dip direction and a dip, perhaps with Fisher's kappa; a dict of these by set; or
+        the `OrientationSets` of a cloud, which are matched to the map's by their traces.
+    models, truncation, seed
+        As for `fit_radii`.
+    """
+    if not isinstance(network, Network):
+        raise InputError("Read the map first, with read_network.")
+    check_seed(seed)
+    models = models if models is None or isinstance(models, str) else list(models)
+    wide = network.orientations().azimuth_std > WIDEST_SET
+    failures = dict.fromkeys(
+        wide.index[wide], "Its azimuths spread too widely for one set: divide it (--sets)."
+    )
+    names = [name for name in network.sets if name != UNASSIGNED and name not in failures]
+    sets, reach = (
+        {},
+        _LARGEST * float(np.hypot(*np.ptp(np.reshape(network.boundary.bounds, (2, 2)), axis=0))),
+    )
+    for name, (poles, source) in attitudes(network, names, dips).items():
+        try:
+            radii = fit_radii(network.lengths(name), models, truncation=truncation, seed=seed)
+        except FitError as error:
+            failures[name] = str(error)
+            continue
+        p21, p21_error = _p21(network, name, radii)
+        sine, sine_error = poles.mean_sine(frame(network)[2])
+        error_of_log = float(np.hypot(p21_error, sine_error))
+        sets[name] = SetModel(radii, poles, source, p21, p21 / sine, error_of_log, reach)
+    if not sets:
+        raise FitError(" ".join(f"Set {name}: {reason}" for name, reason in failures.items()))
+    return DfnModel(network, sets, failures)
+
+
+def _p21(network: Network, name: str, radii: Radii) -> tuple[float, float]:
+    """Return P21, with what the law puts in traces below the truncation, and its log's error."""
+    outcrop, limit = network.outcrop, radii.truncation
+    rows = outcrop.in_set(name) & ((outcrop.length > limit) | (outcrop.censored_ends > 0))
+    by_trace = np.bincount(outcrop.rows[rows], outcrop.length[rows])
+    x = limit * (_NODES + 1) / 2
+    unseen = limit / 2 * _WEIGHTS @ (x * radii.traces.pdf(x)) / radii.traces.mean if limit else 0.0
+    total = by_trace.sum()
+    return float(total / network.boundary.area / (1 - unseen)), float(
+        np.linalg.norm(by_trace) / total
+    )

@@ -1,0 +1,1 @@
+"""Sets of planes that share an orientation."""

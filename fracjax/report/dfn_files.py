@@ -1,0 +1,45 @@
+"""A network of fractures, in every format. docs/dfn.md describes them."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from fracjax.dfn.fractures import Fractures
+from fracjax.errors import InputError
+from fracjax.io import dfn_formats
+from fracjax.io.writers import write_csv, write_json
+from fracjax.report.dfnworks import polygon_driver
+from fracjax.storage import Format, staged
+
+FORMAT = Format("fracjax fractures", 1)
+MAX_FRACTURES = 200_000
+
+
+def export(fractures: Fractures, folder: str | os.PathLike[str], stem: str = "fractures") -> None:
+    """Write fractures for dfnWorks, PorePy, FracMan and ParaView, and as CSV and JSON."""
+    if not isinstance(fractures, Fractures):
+        raise InputError("Give Fractures, from fracjax.fractures(planes) or model.draw().")
+    with staged(folder) as scratch:
+        write(fractures, scratch, stem)
+
+
+def write(fractures: Fractures, folder: Path, stem: str) -> None:
+    """Write the files of `export` straight into a folder."""
+    if not 0 < len(fractures) <= MAX_FRACTURES:
+        raise InputError(
+            f"An export takes 1 to {MAX_FRACTURES:,} fractures, not {len(fractures):,}. Change the "
+            "box, or the least size of a facet."
+        )
+    table = fractures.table.reset_index()
+    write_csv(table, folder / f"{stem}.csv")
+    rows: list[dict[str, Any]] = table.to_dict("records")
+    records = [
+        row | {"corners": x.tolist()} for row, x in zip(rows, fractures.polygons, strict=True)
+    ]
+    header = {"format": FORMAT.name, "format_version": FORMAT.version, "unit": fractures.unit}
+    write_json(header | {"fractures": records}, folder / f"{stem}.json")
+    dfn_formats.write_vtk(fractures, folder / f"{stem}.vtk")
+    dfn_formats.write_fab(fractures, folder / f"{stem}.fab")
+    dfn_formats.write_porepy(fractures, folder / f"{stem}_porepy.csv")
+    dfn_formats.write_dfnworks_polygons(fractures, polygons := folder / f"{stem}_dfnworks.dat")
+    (folder / f"{stem}_dfnworks.py").write_text(polygon_driver(fractures, polygons), "utf-8")
