@@ -9,10 +9,12 @@ PAGES = (
     "guide.md",
     "uncertainty.md",
     "planes.md",
+    "facets.md",
     "networks.md",
     "spacing.md",
     "truncation.md",
     "experiments.md",
+    "dfn.md",
 )
 
 

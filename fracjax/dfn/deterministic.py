@@ -34,16 +34,20 @@ def fractures(
     if not rows.size:
         raise InputError("No plane is accepted, so there is no fracture. See their status.")
     polygons = None
+    area = exposed = planes.area[rows]
     if shape == "polygon":
         outlines = planes.outlines
         polygons = [outlines[row] for row in rows]
+        twice = [np.cross(x[1:-1] - x[0], x[2:] - x[0]).sum(axis=0) for x in polygons]
+        area = np.linalg.norm(twice, axis=1) / 2
     labels = np.zeros(len(planes), int) if sets is None else sets.labels
     return Fractures.of(
         planes.centroid[rows],
         planes.normal[rows],
-        planes.area[rows],
+        area,
         np.where(labels[rows] > 0, labels[rows].astype(str), "unassigned"),
         polygons,
+        exposed_area=exposed,
         patch=planes.patch[rows],
         points=planes.count[rows],
         rms=np.sqrt(planes.eigenvalues[rows, 2]),

@@ -95,9 +95,14 @@ def write_dfnworks_polygons(fractures: Fractures, path: Path) -> None:
     middle = fractures.bounds.mean(axis=0)
     rows = (
         f"{len(corners)} " + " ".join(f"{{{_row(x, ', ')}}}" for x in corners - middle)
-        for corners in fractures.polygons
+        for corners in map(_no_triangle, fractures.polygons)
     )
     _write([f"nPolygons: {len(fractures)}", *rows], path)
+
+
+def _no_triangle(corners: Any) -> Any:
+    """Halve a triangle's second side: dfnWorks gives a polygon of three corners a wrong normal."""
+    return corners if len(corners) > 3 else np.insert(corners, 2, corners[1:].mean(axis=0), axis=0)
 
 
 def _sets(fractures: Fractures) -> tuple[Any, list[str]]:

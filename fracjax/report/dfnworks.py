@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from fracjax.dfn.model import DfnModel, SetModel
 
 _APERTURE = 1e-4
+_MAX_KAPPA = 100.0
 _SHARES = np.array([1e-3, 1 - 1e-6])
 
 
@@ -18,9 +19,13 @@ def stochastic_driver(model: "DfnModel", side: float | None, seed: int) -> str:
     """Return a driver that draws the model's sets in a cube."""
     size = np.ptp(model.box(side), axis=0)
     families = {name: _family(found) for name, found in model.sets.items()}
-    calls = [f"# Set {name!a}\n{_call('add_fracture_family', x)}" for name, x in families.items()]
+    # dfnWorks takes the margin of both sides together, and it must be under half the cube.
+    margin = min(2 * max(x.law.lengths_at(0.999) for x in model.sets.values()), 0.49 * size[0])
+    calls = [
+        f"{_remarks(name, model[name], margin / 2)}\n{_call('add_fracture_family', family)}"
+        for name, family in families.items()
+    ]
     least = min(family["min_radius"] for family in families.values())
-    margin = min(max(x.law.lengths_at(0.99) for x in model.sets.values()), size[0] / 4)
     settings = {"stopCondition": 1, "domainSizeIncrease": [float(margin)] * 3, "seed": seed + 1}
     return _driver(size, least / 10, settings, calls)
 
@@ -64,11 +69,21 @@ def _family(model: "SetModel") -> dict[str, Any]:
         "min_radius": low,
         "max_radius": max(min(high, model.max_radius), 2 * low),
         **pole,
-        "kappa": model.poles.kappa,
+        "kappa": min(float(model.poles.kappa), _MAX_KAPPA),
         "p32": 2 * model.p32,
         "hy_variable": "aperture",
         "hy_function": "constant",
     }
+
+
+def _remarks(name: str, model: "SetModel", margin: float) -> str:
+    radius = model.law.lengths
+    within = np.pi * model.p30 * model.law.average(radius**2 * (radius <= margin)) / model.p32
+    return (
+        f"# Set {name!a}. Its kappa is {model.poles.kappa:.3g}; dfnWorks takes {_MAX_KAPPA:.0f} "
+        f"at most.\n# Radii over the margin hold {max(1 - within, 0):.0%} of its P32. dfnWorks "
+        "draws too few of those, and more small ones."
+    )
 
 
 def _call(function: str, arguments: dict[str, Any]) -> str:
@@ -95,6 +110,11 @@ def _driver(size: Any, feature: float, settings: dict[str, Any], calls: list[str
             "# To mesh the network, set disableFram to False. It then rejects some fractures.",
             *(f"DFN.params[{name!r}]['value'] = {value!r}" for name, value in params.items()),
             *(f"\n{call}" for call in calls),
-            "\nDFN.make_working_directory()\nDFN.check_input()\nDFN.create_network()\n",
+            "\nDFN.make_working_directory()\nDFN.check_input()",
+            "# dfnWorks moves a disc that misses the cube until it hits, which favours small ones.",
+            "# The setting that stops this does not pass check_input, so it is made afterwards.",
+            "checked = next(Path(DFN.jobname).glob('dfnGen_output/*_clean.dat'))",
+            "text = checked.read_text().replace('rejectsPerFracture: 10', 'rejectsPerFracture: 0')",
+            "checked.write_text(text)\nDFN.create_network()\n",
         ]
     )

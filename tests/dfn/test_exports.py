@@ -1,0 +1,74 @@
+import json
+import runpy
+import sys
+from unittest.mock import MagicMock
+
+import meshio
+import numpy as np
+import pytest
+from pytest import approx
+
+import fracjax as fj
+from fracjax.orientation import normal
+from fracjax.report.dfnworks import stochastic_driver
+
+UTM = np.array([5e5, 5e6, 1e3])
+ROOF = np.array([[0, 0, 0], [2, 0, -2], [2, 3, -2], [0, 3, 0], [1, 1, -1]]) + UTM
+
+
+def area_vector(corners):
+    offsets = corners - corners[0]
+    return np.cross(offsets, np.roll(offsets, -1, axis=0)).sum(axis=0) / 2
+
+
+@pytest.fixture(params=["polygon", "disc"])
+def written(request, tmp_path):
+    planes = fj.fit_planes(np.stack([ROOF, ROOF + 5]))
+    fj.export(found := fj.fractures(planes, shape=request.param), tmp_path)
+    return np.array(found.polygons)
+
+
+def test_polygons_and_discs_have_the_planes_area_and_normal(written):
+    assert area_vector(written[0]) == approx(6 * 2**0.5 * normal(90, 45), abs=1e-6)
+
+
+def test_meshio_reads_the_vtk(written, tmp_path):
+    mesh = meshio.read(tmp_path / "fractures.vtk")
+    assert (mesh.points[mesh.cells[0].data] == written).all()
+
+
+def test_the_text_formats_keep_every_digit(written, tmp_path):
+    stored = json.loads((tmp_path / "fractures.json").read_text())
+    assert [x["corners"] for x in stored["fractures"]] == written.tolist()
+    rows = np.loadtxt(tmp_path / "fractures_porepy.csv", delimiter=",", skiprows=1)
+    assert (rows.reshape(written.shape) == written).all()
+    body = (tmp_path / "fractures.fab").read_text().split("BEGIN FRACTURE\n")[1].splitlines()
+    assert (np.loadtxt(body[1 : 1 + written.shape[1]])[:, 1:] == written[0]).all()
+
+
+def test_dfnworks_gets_no_triangle(tmp_path):
+    points = np.array([[0, 0, 0], [4, 0, 0], [0, 4, 0], [1, 1, 0], [1, 2, 0]])
+    fj.export(fj.fractures(fj.fit_planes(points)), tmp_path)
+    assert (tmp_path / "fractures_dfnworks.dat").read_text().splitlines()[1].startswith("4 {")
+
+
+def test_a_facets_polygon_has_the_area_of_its_row():
+    points = np.random.default_rng(0).random((8000, 3)) * [2, 2, 0.002]
+    found = fj.fractures(fj.find_facets(points[(points[:, :2] < 1).any(axis=1)]))
+    assert found.table["area"][0] == approx(np.linalg.norm(area_vector(found.polygons[0])))
+    assert found.table.loc[0, ["area", "exposed_area"]].tolist() == approx([3.5, 3], rel=0.06)
+
+
+def test_dfnworks_gets_both_faces_and_the_pole_from_x(model, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pydfnworks", package := MagicMock())
+    package.DFNWORKS().jobname = tmp_path
+    (tmp_path / "dfnGen_output").mkdir()
+    (checked := tmp_path / "dfnGen_output/job_clean.dat").write_text("rejectsPerFracture: 10")
+    (tmp_path / "driver.py").write_text(stochastic_driver(model, None, 0))
+    family = runpy.run_path(tmp_path / "driver.py")["DFN"].add_fracture_family.call_args.kwargs
+    assert checked.read_text() == "rejectsPerFracture: 0"
+    (found,) = model.sets.values()
+    assert (family["theta"], family["phi"], family["p32"]) == approx((60, 0, 2 * found.p32))
+    corner, corners = np.exp(family["log_mean"]), family["number_of_points"]
+    polygon = corners / 2 * corner**2 * np.sin(2 * np.pi / corners)
+    assert polygon == approx(np.pi * np.exp(2 * found.radii.params["mu"]))
