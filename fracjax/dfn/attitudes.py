@@ -72,7 +72,7 @@ def _from_dip(given: Any, axis: Any, axes: Floats) -> tuple[Poles, str]:
     if gap > _WORST_MATCH:
         raise InputError(
             f"planes of {dip_direction:03.0f}/{dip:02.0f} leave traces {gap:.0f}° from the mapped "
-            "ones. Give the dip direction, not the strike."
+            "ones. Give each set its own dip direction, which is not the strike."
         )
     if not kappa:
         kappa = [min(max(np.radians(axis.azimuth_std) * sine, 1e-9) ** -2, MAX_KAPPA)]

@@ -60,6 +60,11 @@ class LoopCheck(Printable):
             simulated=limits_column(table, "simulated"), within=table.within
         )
         yield shown.set_axis([f"{name}: {measure}" for name, measure in table.index])
+        if failed := list(dict.fromkeys(name for name, _ in table.index[~table.within])):
+            yield (
+                f"The discs do not reproduce the map for {', '.join(failed)}. Chance does that to "
+                "about one measure in twenty; else try another truncation, or divide the set."
+            )
 
 
 def check_loop(

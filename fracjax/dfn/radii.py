@@ -125,6 +125,8 @@ class Radii(Printable):
             f"Traces up to {number(self.truncation, unit)} are taken to be mapped only in part. At "
             f"other truncations the mean radius is {others}."
         )
+        if self.sensitivity.max() > 1.5 * self.sensitivity.min():
+            yield "The map does not settle the mean radius. Use the law above the truncation."
 
     @cached_property
     def _replicates(self) -> Bootstrap:

@@ -17,7 +17,6 @@ def loop_check(check: LoopCheck, *, figure: Figure | None = None) -> Figure:
         raise InputError(f"Give the result of model.check(), not {type(check).__name__}.")
     names = list(check.observed)[:_MOST_SETS]
     figure = style.new_figure((1, 1)) if figure is None else figure
-    figure.set_layout_engine("constrained")
     figure.set_size_inches(9, 0.5 + 3.5 * len(names))
     panels = figure.subplots(len(names), 2, squeeze=False, width_ratios=[3, 1])
     for name, (curves, totals) in zip(names, panels, strict=True):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from fracjax.errors import InputError
 from fracjax.plot import style
 from fracjax.sample import Sample
 
@@ -40,6 +41,8 @@ def survival_diagram(sample: Sample, *, ax: Axes | None = None) -> Axes:
 
 def kaplan_meier(estimate: "KaplanMeier", *, ax: Axes | None = None) -> Axes:
     """Draw the Kaplan-Meier survival curve in its 95 % band."""
+    if isinstance(estimate, Sample):
+        raise InputError("Give the estimate, fracjax.kaplan_meier(sample), and not the sample.")
     ax = style.axes(ax)
     style.legend(ax, draw_estimate(ax, estimate), "upper right")
     ax.set(xlabel="Length", ylabel="Share of traces longer")

@@ -51,7 +51,7 @@ class FacetAnalysis(Printable):
         if not len(self.facets):
             yield "If the faces are rough or small, give a larger noise or fewer min_points."
             return
-        yield f"{self.facets.accepted.sum():,} are accepted ({self.facets.thresholds.describe()})."
+        yield f"Accepted: {self.facets.accepted.sum():,} ({self.facets.thresholds.describe()})."
         yield from self.sets.blocks()
         for name, sample in self.spacings.items():
             median = number(float(np.median(sample.length)), self.cloud.unit)

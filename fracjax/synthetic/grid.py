@@ -74,7 +74,10 @@ def cells(settings: Mapping[str, Any]) -> list[Cell]:
     for (model, params), (name, window), *values in product(laws, windows.items(), *axes.values()):
         own = dict(zip(axes, values, strict=True))
         if name in WINDOWS and own["censored"] is None and own["size"] is None:
-            raise InputError(f"The window {name!r} has no size. Give censored, or size.")
+            raise InputError(
+                f"The window {name!r} has no size. Give censored, or size. In a TOML file, put it "
+                "above the first [[laws]]."
+            )
         fractures = FractureSet(model, params, **{key: own[key] for key in _OF_A_SET})
         law = fractures.law
         if not isinstance(window, Shape):  # It has no directions and no centres.

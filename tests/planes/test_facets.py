@@ -66,6 +66,32 @@ def test_no_facet_is_split_at_a_seam(monkeypatch):
     assert len(fj.find_facets(scan(STAIRS, 40_000, 0.003)[0])) == len(STAIRS)
 
 
+@pytest.mark.parametrize(("along", "noise"), [(1000, 0.002), (4000, 0.002), (2000, 0.0002)])
+def test_scan_lines_are_no_facets(along, noise):
+    x, y = (a.ravel() for a in np.meshgrid(np.linspace(0, 2, along), np.linspace(0, 2, 40)))
+    z = np.random.default_rng(0).normal(0.6 * x, noise)
+    assert fj.find_facets(np.column_stack([x, y, z])).dip == approx([30.96], abs=0.05)
+
+
+@pytest.mark.parametrize("dip", [3, 87])
+def test_rounding_cuts_no_terraces(dip):
+    points = np.random.default_rng(0).random((10_000, 2)) @ [
+        2 * fj.orientation.normal(90, dip + 90),
+        2 * Y,
+    ]
+    assert fj.find_facets((points + UTM).round(2)).dip == approx([dip], abs=0.05)
+
+
+def test_single_precision_at_map_coordinates_is_refused():
+    with pytest.raises(fj.InputError, match=r"y comes in steps of 0\.5"):
+        fj.find_facets(scan(STAIRS, 20_000, 0.003)[0].astype(np.float32))
+
+
+def test_a_cube_on_a_lattice_has_six_facets():
+    across = np.mgrid[:20, :20].reshape(2, -1).T / 19
+    assert len(fj.find_facets(np.vstack([x[0] + across @ x[1:] for x in np.array(CUBE)]))) == 6
+
+
 def test_a_bush_and_stray_points_stay_unassigned():
     rng = np.random.default_rng(0)
     wall = rng.random((10_000, 3)) * [4, 4, 0] + rng.normal(0, 0.003, (10_000, 3))

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
 from scipy import stats
@@ -36,7 +37,10 @@ def test_the_number_of_sets_comes_from_the_data(angle):
 
 def test_random_poles_seldom_have_a_confident_set():
     rng = np.random.default_rng(0)
-    found = [fj.find_sets(rng.normal(size=(size, 3))) for size in [10, 20, 100] * 12]
+    found = [
+        fj.find_sets(stats.uniform_direction(3).rvs(size, random_state=rng))
+        for size in [10, 20, 100] * 12
+    ]
     assert np.mean([x.table.confident.any() for x in found]) < 0.1  # The level is 0.05.
 
 
@@ -63,6 +67,17 @@ def test_terzaghis_weights_restore_the_shares():
     # A level outcrop meets vertical planes twice as often as those that dip 30°.
     poles = np.vstack([fisher((0, 90), 2000, 200), fisher((90, 30), 2000, 100)])
     assert fj.find_sets(poles, 2, outcrop=(0, 0)).table.share.tolist() == approx([0.5] * 2, 0.02)
+
+
+def test_a_tables_columns_go_by_their_names():
+    table = pd.DataFrame({"Dip": [69, 71], "Dip direction": [30, 30], "station": 1})
+    assert fj.find_sets(table, 1).table.loc[1, ["dip_direction", "dip"]].tolist() == approx(
+        [30, 70]
+    )
+    with pytest.raises(fj.InputError, match="strike plus 90"):
+        fj.find_sets(table.rename(columns={"Dip direction": "strike"}))
+    with pytest.raises(fj.InputError, match="unit normals"):
+        fj.find_sets(table.to_numpy())
 
 
 def test_swapped_columns_are_refused():

@@ -16,6 +16,7 @@ from fracjax.planes.facets.labelling import misfit, neighbours, voxel_labels
 from fracjax.planes.facets.patches import Patches
 from fracjax.planes.facets.regions import WEIGHT, distinct, merge, refitted
 from fracjax.planes.facets.sifting import absorbed, rounded, sample
+from fracjax.planes.facets.terraces import rounding_noise
 from fracjax.planes.facets.voxels import NEIGHBOURS, Voxels, voxels
 from fracjax.planes.fitting import fit_labelled
 from fracjax.planes.inputs import Points
@@ -103,6 +104,8 @@ def find_facets(
     if not (isinstance(min_points, Integral) and int(min_points) >= 3):
         raise InputError(f"min_points must be a whole number, 3 or more, not {min_points!r}.")
     labels, covered = _segmented(given.xyz, noise, float(angle), progress)
+    if noise is None and (noise := rounding_noise(given.xyz, labels)):
+        labels, covered = _segmented(given.xyz, noise, float(angle), progress)
     size = np.bincount(labels + 1, minlength=covered.size + 1)[1:]
     kept = np.argsort(-size, kind="stable")[: np.sum(size >= min_points)]
     number = np.full(size.size + 1, -1, np.int32)

@@ -12,6 +12,7 @@ _BITS = 21
 _SLICE = 2**18
 _PROBES = 600
 _PLAIN_RATIO = 16  # Of λ2 to λ3, where a patch is plainly flat.
+_LINE_RATIO = 0.125  # Of λ2 to λ1, where a patch lies along one scan line.
 _EDGE = 3.0  # A voxel is from this many times the noise up to twice that.
 
 
@@ -32,8 +33,9 @@ def voxels(xyz: Floats, noise: float | None) -> Voxels:
     order, code, low, step = _sorted(xyz)
     centre = low + step * 2 ** (_BITS - 1)
     points = np.take(xyz, order, axis=0).astype(float, copy=False) - centre
-    noise = _noise(points) if noise is None else noise
-    code >>= np.uint64(3 * int(np.clip(np.ceil(np.log2(max(_EDGE * noise / step, 1))), 0, _BITS)))
+    scatter, between_lines = _scales(points)
+    edge = max(_EDGE * (scatter if noise is None else noise), between_lines)
+    code >>= np.uint64(3 * int(np.clip(np.ceil(np.log2(max(edge / step, 1))), 0, _BITS)))
     first = np.flatnonzero(np.append(True, code[1:] != code[:-1]))
     count = np.diff(first, append=code.size)
     if first.size < code.size:
@@ -80,25 +82,33 @@ def _spread(values: Any) -> Any:
 _SPREAD = ((np.arange(2048)[:, None] >> np.arange(11) & 1) @ 8 ** np.arange(11)).astype(np.uint64)
 
 
-def _noise(points: Floats) -> float:
-    """Return the scatter about the surface, from patches that grow until many are plainly flat.
+def _scales(points: Floats) -> tuple[float, float]:
+    """Return the scatter about the surface, and a voxel's least edge if scan lines are far apart.
 
-    A patch is drawn from a stretch of the curve, which is nearly always enough, and needs no tree.
+    Patches grow until they span several lines, and many are plainly flat. A small one can look flat
+    within one line, along it and its noise, so the first three sizes are all tried.
     """
-    best = (0.0, 0.0)
-    for size in (NEIGHBOURS * 3**k for k in range(5)):
-        if 8 * size > len(points) and best[0]:
+    best, between_lines = (0.0, 0.0), 0.0
+    for power in range(5):
+        size, plain = NEIGHBOURS * 3**power, best[0] > _PLAIN_RATIO
+        if (8 * size > len(points) and best[0]) or (plain and power > 2):
             break
-        span = min(8 * size, len(points))
-        starts = np.linspace(0, len(points) - span, _PROBES * NEIGHBOURS // size + 100).astype(int)
-        stretch = points[starts[:, None] + np.arange(span)]
-        stretch = stretch - stretch[:, [span // 2]]
-        nearest = np.argsort(np.einsum("pki,pki->pk", stretch, stretch), axis=1)[:, :size]
-        patch = np.take_along_axis(stretch, nearest[..., None], axis=1)
-        patch -= patch.mean(axis=1, keepdims=True)
-        least, middle, _ = np.linalg.eigvalsh(patch.swapaxes(1, 2) @ patch / size).clip(1e-300).T
-        flat = np.quantile(middle / np.maximum(least, 1e-12 * middle), 0.6)
-        best = max(best, (flat, float(np.quantile(least, 0.4)) ** 0.5))
-        if flat > _PLAIN_RATIO:
-            break
-    return best[1]
+        least, middle, most = _eigenvalues(points, size)
+        if np.median(middle / most) < _LINE_RATIO and (power <= 2 or not best[0]):
+            best, between_lines = (0.0, 0.0), float(np.median(most)) ** 0.5 / 2
+        elif not plain:
+            flat = np.quantile(middle / np.maximum(least, 1e-12 * middle), 0.6)
+            best = max(best, (flat, float(np.quantile(least, 0.4)) ** 0.5))
+    return best[1], between_lines
+
+
+def _eigenvalues(points: Floats, size: int) -> Floats:
+    """Probe the cloud with patches. Each is from a stretch of the curve, and so needs no tree."""
+    span = min(8 * size, len(points))
+    starts = np.linspace(0, len(points) - span, _PROBES * NEIGHBOURS // size + 100).astype(int)
+    stretch = points[starts[:, None] + np.arange(span)]
+    stretch = stretch - stretch[:, [span // 2]]
+    nearest = np.argsort(np.einsum("pki,pki->pk", stretch, stretch), axis=1)[:, :size]
+    patch = np.take_along_axis(stretch, nearest[..., None], axis=1)
+    patch -= patch.mean(axis=1, keepdims=True)
+    return np.linalg.eigvalsh(patch.mT @ patch / size).clip(1e-300).T

@@ -83,7 +83,8 @@ def find_sets(
     Parameters
     ----------
     planes
-        `Planes` or `Facets`; or rows of dip direction and dip; or rows of normals.
+        `Planes` or `Facets`; rows of dip direction and dip; rows of unit normals; or a DataFrame
+        with ``dip_direction`` and ``dip``.
     count
         The number of sets, which then take all the planes. By default it comes from the data.
     weights
@@ -138,9 +139,17 @@ def find_sets(
 def _poles(planes: Any) -> tuple[Floats, Any]:
     if isinstance(planes, Planes):
         return planes.normal, planes.accepted
+    if isinstance(planes, pd.DataFrame):
+        names = planes.columns.astype(str).str.lower().str.replace(r"[\W_]", "", regex=True)
+        if not {"dipdirection", "dip"} <= set(names):
+            raise InputError(
+                f"The table needs the columns dip_direction and dip, and has {list(planes)}. By "
+                "the right-hand rule, the dip direction is the strike plus 90."
+            )
+        planes = planes.set_axis(names, axis=1)[["dipdirection", "dip"]]
     rows = np.asarray(planes)
     if rows.dtype.kind not in "iuf" or rows.ndim != 2 or rows.shape[1] not in (2, 3):
-        raise InputError("Give Planes, rows of dip direction and dip, or rows of normals.")
+        raise InputError("Give Planes, rows of dip direction and dip, or rows of unit normals.")
     wrong = ~np.isfinite(rows).all(axis=1)
     wrong |= (rows[:, 1] < 0) | (rows[:, 1] > 90) if rows.shape[1] == 2 else ~rows.any(axis=1)
     if wrong.any():
@@ -149,7 +158,13 @@ def _poles(planes: Any) -> tuple[Floats, Any]:
             "orientation. Give the dip direction first, and a dip from 0 to 90."
         )
     normal = orientation.normal(*rows.T) if rows.shape[1] == 2 else rows
-    return normal / np.linalg.norm(normal, axis=1, keepdims=True), np.ones(len(rows), bool)
+    length = np.linalg.norm(normal, axis=1, keepdims=True)
+    if (np.abs(length - 1) > 0.5).any():
+        raise InputError(
+            "Three columns are taken as unit normals, and these are not. Scale them to length "
+            "one, or give only the dip direction and the dip."
+        )
+    return normal / length, np.ones(len(rows), bool)
 
 
 def _weights(planes: Any, given: Any, size: int) -> Floats:
