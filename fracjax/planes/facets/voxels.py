@@ -95,7 +95,7 @@ def _scales(points: Floats) -> tuple[float, float]:
             break
         least, middle, most = _eigenvalues(points, size)
         if np.median(middle / most) < _LINE_RATIO and (power <= 2 or not best[0]):
-            best, between_lines = (0.0, 0.0), float(np.median(most)) ** 0.5 / 2
+            best, between_lines = (0.0, 0.0), float(np.median(most)) ** 0.5
         elif not plain:
             flat = np.quantile(middle / np.maximum(least, 1e-12 * middle), 0.6)
             best = max(best, (flat, float(np.quantile(least, 0.4)) ** 0.5))
