@@ -59,6 +59,11 @@ def upward(vector: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.array([x, y, z]) * np.sign(z or x or y)
 
 
+def facing(vectors: NDArray[np.float64], toward: ArrayLike) -> NDArray[np.float64]:
+    """Return each vector or its opposite: the one on the side of `toward`."""
+    return vectors * np.where(np.vecdot(vectors, toward) < 0, -1, 1)[..., None]
+
+
 def _fold(degrees: ArrayLike, period: float = 180) -> NDArray[np.float64]:
     # Rounding first keeps a hair west of north at 0, not at 180.
     return np.round(np.asarray(degrees, dtype=float), 10) % period

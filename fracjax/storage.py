@@ -23,6 +23,11 @@ class Format(NamedTuple):
     name: str
     version: int
 
+    @property
+    def header(self) -> dict[str, Any]:
+        """The keys by which a document says what it is."""
+        return {"format": self.name, "format_version": self.version}
+
 
 @contextmanager
 def staged(folder: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Iterator[Path]:
@@ -58,7 +63,7 @@ def write_archive(path: str | os.PathLike[str], kind: Format, content: Any) -> N
     def refer(array: Any) -> dict[str, str]:
         return {"array": arrays.setdefault(id(array), (f"array_{len(arrays)}", array))[0]}
 
-    document = {"format": kind.name, "format_version": kind.version, "content": content}
+    document = kind.header | {"content": content}
     manifest = json.dumps(document, default=refer, indent=1)
     with staged(path.parent) as scratch, (scratch / path.name).open("w+b") as file:
         np.savez(file, **dict(arrays.values()))

@@ -46,7 +46,7 @@ class Fractures(Printable):
         **more: Any,
     ) -> "Fractures":
         """Return fractures that have these `polygons`, or else are discs."""
-        normal, radius = normal * np.where(normal[:, 2:] < 0, -1, 1), np.sqrt(area / np.pi)
+        normal, radius = orientation.facing(normal, [0, 0, 1]), np.sqrt(area / np.pi)
         dip_direction, dip = orientation.dip_direction(normal), orientation.dip(normal)
         if polygons is None:
             down, turn = (

@@ -90,13 +90,12 @@ class DfnAnalysis(Printable):
             }
             for name, row in model.table.iterrows()
         }
-        header = {"format": FORMAT.name, "format_version": FORMAT.version}
         about = {
             "unit": model.network.unit,
             "assumption": ASSUMPTION,
             "box": model.box(self.side).tolist(),
         }
-        write_json(header | about | {"sets": sets}, folder / "model.json")
+        write_json(FORMAT.header | about | {"sets": sets}, folder / "model.json")
         driver = stochastic_driver(model, self.side, self.seed)
         (folder / "model_dfnworks.py").write_text(driver, "utf-8")
 

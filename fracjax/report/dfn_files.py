@@ -36,8 +36,9 @@ def write(fractures: Fractures, folder: Path, stem: str) -> None:
     records = [
         row | {"corners": x.tolist()} for row, x in zip(rows, fractures.polygons, strict=True)
     ]
-    header = {"format": FORMAT.name, "format_version": FORMAT.version, "unit": fractures.unit}
-    write_json(header | {"fractures": records}, folder / f"{stem}.json")
+    write_json(
+        FORMAT.header | {"unit": fractures.unit, "fractures": records}, folder / f"{stem}.json"
+    )
     dfn_formats.write_vtk(fractures, folder / f"{stem}.vtk")
     dfn_formats.write_fab(fractures, folder / f"{stem}.fab")
     dfn_formats.write_porepy(fractures, folder / f"{stem}_porepy.csv")

@@ -27,9 +27,10 @@ class Folder(NamedTuple):
                 raise InputError(
                     f"{self.path} has cells but no {_MANIFEST}. Choose another folder."
                 )
-            header = {"format": FORMAT.name, "format_version": FORMAT.version}
             with staged(self.path) as scratch:
-                write_json(header | {"simulator": SIMULATOR, "cells": cells}, scratch / _MANIFEST)
+                write_json(
+                    FORMAT.header | {"simulator": SIMULATOR, "cells": cells}, scratch / _MANIFEST
+                )
         manifest, done = self.read()
         if change := _change(manifest["cells"], cells):
             raise InputError(

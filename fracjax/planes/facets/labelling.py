@@ -68,6 +68,7 @@ def _extremes(labels: Any) -> tuple[Any, Any]:
 
 def _distinct(values: Any) -> Any:
     """Return each value once. They are voxels of one tile, so most lie in a narrow range."""
-    seen = np.zeros(np.ptp(values) + 1, bool)
-    seen[values - values.min()] = True
-    return values.min() + np.flatnonzero(seen)
+    low = values.min()
+    seen = np.zeros(values.max() - low + 1, bool)
+    seen[values - low] = True
+    return low + np.flatnonzero(seen)

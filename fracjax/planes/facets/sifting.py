@@ -92,6 +92,6 @@ def rounded(xyz: Floats, label: Any, regions: Floats, links: Any) -> Any:
     around = [
         np.bincount(one, np.sign(cosine) * weight * x[other], len(regions)) for x in curvature.T
     ]
-    gap = np.linalg.norm(curvature - np.transpose(around) / total[:, None], axis=1)
-    alike = gap < _LIKE * np.linalg.norm(np.transpose(around) / total[:, None], axis=1)
+    usual = np.transpose(around) / total[:, None]
+    alike = np.linalg.norm(curvature - usual, axis=1) < _LIKE * np.linalg.norm(usual, axis=1)
     return (alike & (turn > _LEAST_TURN)) | ((turn > _PLAIN_TURN) & (quadric < 0.2 * plane))

@@ -52,7 +52,7 @@ class OrientationSets(Printable):
             raise InputError("Spacing needs the planes' places. Give find_sets Planes, not poles.")
         planes, rows = self.planes, self.labels == int(set)
         mean = orientation.normal(*self.table.loc[int(set), ["dip_direction", "dip"]])
-        pole = self.normal[rows] * np.where(self.normal[rows] @ mean < 0, -1, 1)[:, None]
+        pole = orientation.facing(self.normal[rows], mean)
         variances = planes.eigenvalues[rows]
         radius, rms = np.sqrt(3 * variances[:, :2].sum(axis=1)), np.sqrt(variances[:, 2])
         found = steps(planes.centroid[rows], pole, radius, rms)

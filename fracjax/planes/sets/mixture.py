@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 from scipy.special import dawsn
 
+from fracjax import orientation
 from fracjax.distributions.family import Floats
 
 _MOST_COMPONENTS, _MOST_POLES, _STEPS = 10, 3000, 60
@@ -32,16 +33,14 @@ def cluster(poles: Floats, weight: Floats, count: int | None) -> Any:
     """Return each pole's set, or -1. With no `count`, sets are the peaks of BIC's mixture."""
     order = np.lexsort((poles**2).round(9).T)[:: -(-len(poles) // _MOST_POLES)]
     some, share = poles[order], weight[order] / weight[order].sum()
-    size, near = (
-        1 / (share @ share),
-        np.exp(30 * ((some[:: max(len(some) // 500, 1)] @ some.T) ** 2 - 1)),
-    )
+    size, seeds = 1 / (share @ share), some[:: max(len(some) // 500, 1)]
+    near = np.exp(30 * ((seeds @ some.T) ** 2 - 1))
     mixture = best = _Mixture(np.empty((0, 3)), np.empty(0), np.ones(1))
     lowest = 0.0
     for number in range(1, (count or min(_MOST_COMPONENTS, len(some) // 2)) + 1):
         unexplained = mixture.parts(some)
         unexplained = share * (unexplained[:, -1] + 0.05) / (unexplained.sum(axis=1) + 0.05)
-        seed = some[:: max(len(some) // 500, 1)][np.argmax(near @ unexplained)]
+        seed = seeds[np.argmax(near @ unexplained)]
         shares = np.append(mixture.share[:-1], [1 / number, max(mixture.share[-1], 0.1)])
         mixture = _improved(
             _Mixture(np.vstack([mixture.axes, seed]), np.append(mixture.kappa, 30), shares),
@@ -77,7 +76,7 @@ def _peaks(mixture: _Mixture) -> Any:
     axes = mixture.axes
     if not len(axes):
         return np.zeros(0, int)
-    ends = axes[None] * np.where(axes @ axes.T < 0, -1, 1)[..., None]
+    ends = orientation.facing(axes[None], axes[:, None])
     steps = np.linspace(0, 1, 21)[:, None, None, None]
     path = (1 - steps) * axes[:, None] + steps * ends
     density = mixture.parts(path / np.linalg.norm(path, axis=-1, keepdims=True)).sum(axis=-1)

@@ -17,7 +17,7 @@ def describe(poles: Floats, weight: Floats, seed: int) -> dict[str, float]:
     """Return a set's row of the table. Poles are turned to one side, to keep a steep set whole."""
     share = weight / weight.sum()
     values, vectors = np.linalg.eigh((poles.T * share) @ poles)
-    poles = poles * np.where(poles @ vectors[:, 2] < 0, -1, 1)[:, None]
+    poles = orientation.facing(poles, vectors[:, 2])
     mean, size = share @ poles, 1 / (share @ share)
     resultant = np.linalg.norm(mean)
     mean, spread_axis = (orientation.upward(x) for x in (mean / resultant, vectors[:, 1]))
