@@ -67,6 +67,8 @@ from .report.lengths import LengthAnalysis as LengthAnalysis
 from .report.lengths import analyse_lengths as analyse_lengths
 from .report.networks import NetworkAnalysis as NetworkAnalysis
 from .report.networks import analyse_network as analyse_network
+from .report.page.making import make_report as make_report
+from .report.page.result import Report as Report
 from .report.planes import PlaneAnalysis as PlaneAnalysis
 from .report.planes import analyse_planes as analyse_planes
 from .report.simulation import simulate as simulate

@@ -3,11 +3,18 @@
 import html
 import math
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import pandas as pd
 
-Block: TypeAlias = str | pd.DataFrame
+
+class Heading(NamedTuple):
+    """The start of a part of a summary."""
+
+    text: str
+
+
+Block: TypeAlias = str | Heading | pd.DataFrame
 
 
 class Printable:
@@ -21,7 +28,9 @@ class Printable:
         return "\n".join(map(_as_text, self.blocks())).strip("\n")
 
     def _repr_html_(self) -> str:
-        return "\n".join(map(_as_html, self.blocks()))
+        # These classes keep Jupyter from typesetting a set's name, such as $a_1$, as mathematics.
+        body = "\n".join(map(_as_html, self.blocks()))
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 def number(value: float, unit: str | None = None) -> str:
@@ -60,6 +69,23 @@ def with_limits(value: float, low: float, high: float, unit: str | None = None) 
     return number(value, unit) + ("" if math.isnan(low) else f" ({number(low)} to {number(high)})")
 
 
+def rounded(value: float, low: float, high: float, unit: str | None = None) -> str:
+    """Return `value` with its interval as a paper would: to two digits of the nearer gap.
+
+    >>> rounded(4.20145, 3.9, 4.55, "m"), rounded(1234.5, 1001, 1788), rounded(2.0, 1.0, math.inf)
+    ('4.20 m (3.90 to 4.55)', '1230 (1000 to 1790)', '2.0 (1.0 to infinite)')
+    """
+    gap = min(value - low, high - value)
+    if not 1e-7 < gap < 1e6:
+        return with_limits(value, low, high, unit)
+    decimals = 1 - math.floor(math.log10(gap))
+    middle, first, last = (
+        number(x) if math.isinf(x) else f"{round(x, decimals):.{max(decimals, 0)}f}"
+        for x in (value, low, high)
+    )
+    return f"{middle}{f' {unit}' if unit else ''} ({first} to {last})"
+
+
 def limits_column(table: pd.DataFrame, name: str) -> list[str]:
     """Return a column's values with the limits that stand beside it, in NAME_low and NAME_high."""
     rows = table[[name, f"{name}_low", f"{name}_high"]].to_numpy(float)
@@ -88,6 +114,8 @@ def listed(values: Iterable[float], most: int = 12) -> str:
 def _as_text(block: Block) -> str:
     if isinstance(block, str):
         return block
+    if isinstance(block, Heading):
+        return f"\n== {block.text} =="
     table = block.rename_axis(index=None).to_string(float_format=number, na_rep="-")
     return f"\n{table}\n"
 
@@ -95,4 +123,6 @@ def _as_text(block: Block) -> str:
 def _as_html(block: Block) -> str:
     if isinstance(block, str):
         return f"<p>{html.escape(block)}</p>"
+    if isinstance(block, Heading):
+        return f"<h4>{html.escape(block.text)}</h4>"
     return str(block.to_html(float_format=number, na_rep="-"))

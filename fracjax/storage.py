@@ -4,7 +4,7 @@ import json
 import os
 import tempfile
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -43,14 +43,33 @@ def staged(folder: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Itera
     with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as name:
         scratch = Path(name)
         yield scratch
-        moves = {file: folder / file.name for file in sorted(scratch.iterdir())}
+        files = sorted(path for path in scratch.rglob("*") if path.is_file())
+        moves = {file: folder / file.relative_to(scratch) for file in files}
         for target in moves.values():
-            if target.exists() and any(map(target.samefile, inputs)):
-                raise InputError(
-                    f"The results would replace the input {target}. Choose another folder."
-                )
+            _check_replaceable(target, inputs)
         for file, target in moves.items():
             file.replace(target)
+
+
+def _check_replaceable(target: Path, inputs: list[Path]) -> None:
+    target.parent.mkdir(exist_ok=True)
+    if not target.exists():
+        return
+    if any(map(target.samefile, inputs)):
+        raise InputError(f"The results would replace the input {target}. Choose another folder.")
+    try:
+        target.open("r+b").close()  # Windows would refuse the move, once others had been made.
+    except OSError as error:
+        raise InputError(
+            f"{target} cannot be replaced ({error.strerror}). Close it in other programs, or "
+            "choose another folder."
+        ) from None
+
+
+def files_of(*data: Any) -> list[Path]:
+    """Return the files that data, or dicts of them, were read from."""
+    items = (x for item in data for x in (item.values() if isinstance(item, Mapping) else [item]))
+    return list(dict.fromkeys(path for item in items for path in getattr(item, "files", ())))
 
 
 def write_archive(path: str | os.PathLike[str], kind: Format, content: Any) -> None:

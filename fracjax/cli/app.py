@@ -12,6 +12,7 @@ from fracjax.cli.facets import facets
 from fracjax.cli.lengths import lengths
 from fracjax.cli.network import network
 from fracjax.cli.planes import planes
+from fracjax.cli.report import report
 from fracjax.cli.spacing import spacing
 
 app = typer.Typer(
@@ -20,6 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(report)
 app.command()(lengths)
 app.command()(spacing)
 app.command()(network)

@@ -22,12 +22,14 @@ def experiment(
     ] = None,
     check: Annotated[bool, Option("--check", help="List the cells, and run nothing.")] = False,
     figures: options.Figures = True,
+    figure_format: options.FigureFormat = None,
     device: Device = None,
 ) -> None:
     """Simulate outcrops over a grid of settings, and score each way to treat censoring."""
     with running(device) as show:
         import fracjax as fj
 
+        drawing = options.drawing(figures, figure_format)
         path = Path(specification)
         show("Planning")
         plan = fj.Experiment.study() if specification == "study" else fj.Experiment.read(path)
@@ -37,6 +39,6 @@ def experiment(
             out = out or Path(f"{path.stem}_experiment")
             results = plan.run(out, scheduler=scheduler)
             show("Writing tables and figures")
-            results.save(out, figures=figures, inputs=[path])
+            results.save(out, figures=drawing, inputs=[path])
             summary = f"{results}\n\nThe results are in {out}"
     typer.echo(summary)

@@ -7,10 +7,8 @@ import typer
 from typer import Argument, Option
 
 from fracjax.cli import options
+from fracjax.cli.options import Number, Text
 from fracjax.cli.running import Device, running
-
-Text = str | None
-Number = float | None
 
 
 def facets(
@@ -31,6 +29,7 @@ def facets(
     decimal: options.Decimal = None,
     point_format: options.PointFormat = None,
     figures: options.Figures = True,
+    figure_format: options.FigureFormat = None,
     device: Device = None,
 ) -> None:
     """Find a point cloud's planar facets and their orientation sets."""
@@ -38,14 +37,13 @@ def facets(
         import fracjax as fj
         from fracjax.io.points.files import output_format
 
+        drawing = options.drawing(figures, figure_format)
         files, attitude = (
             options.files([cloud], None),
             outcrop and options.attitude(outcrop, "--outcrop"),
         )
         show("Reading")
-        points = fj.read_cloud(
-            cloud, columns=columns.split(",") if columns else None, decimal=decimal
-        )
+        points = fj.read_cloud(cloud, columns=options.names(columns), decimal=decimal)
         point_format = output_format(points, point_format)
         show("Finding facets")
         analysis = fj.analyse_facets(
@@ -59,5 +57,5 @@ def facets(
         )
         show("Writing the cloud, tables and figures")
         out = out or Path(f"{files[0].stem}_facets")
-        analysis.save(out, point_format=point_format, shape=shape, figures=figures, inputs=files)
+        analysis.save(out, point_format=point_format, shape=shape, figures=drawing, inputs=files)
     typer.echo(f"{analysis}\n\nThe results are in {out}")

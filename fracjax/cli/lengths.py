@@ -37,21 +37,13 @@ def lengths(
     method: options.Method = None,
     order: options.Order = "aic",
     solver: Annotated[str, Option(help="newton or lbfgs.")] = "newton",
-    replicates: Annotated[
-        int | None,
-        Option(
-            min=0,
-            help="Replicates for intervals and p-values; 0 for none. Default: 2000 and 999.",
-        ),
-    ] = None,
+    replicates: options.Replicates = None,
     seed: options.Seed = 0,
     block_size: Annotated[
         float | None,
         Option(help="Maps: resample squares of this size, for traces that come in clusters."),
     ] = None,
-    truncation: Annotated[
-        float | None, Option(help="The resolution limit. Fits allow for the shorter traces.")
-    ] = None,
+    truncation: options.Truncation = None,
     tail: Annotated[
         bool, Option("--tail", help="Find where a power law starts, and rank models above that.")
     ] = False,
@@ -65,18 +57,18 @@ def lengths(
     tolerance: options.Tolerance = None,
     crs: options.Crs = None,
     join: options.Join = False,
-    length_column: Annotated[str | None, Option(help="Tables: the column of lengths.")] = None,
-    censored_column: Annotated[
-        str | None, Option(help="Tables: the column in which 1 means censored, or none.")
-    ] = None,
+    length_column: options.LengthColumn = None,
+    censored_column: options.CensoredColumn = None,
     decimal: options.Decimal = None,
     figures: options.Figures = True,
+    figure_format: options.FigureFormat = None,
     device: Device = None,
 ) -> None:
     """Rank length distributions for a trace map or a table of lengths."""
     with running(device) as show:
         import fracjax as fj
 
+        drawing = options.drawing(figures, figure_format)
         files = options.files(traces, boundary)
         show("Reading")
         data: Any
@@ -118,7 +110,7 @@ def lengths(
         )
         show("Writing tables and figures")
         out = out or Path(f"{files[0].stem}_lengths")
-        analysis.save(out, figures=figures, inputs=files)
+        analysis.save(out, figures=drawing, inputs=files)
     typer.echo(f"{analysis}\n\nThe results are in {out}")
 
 
@@ -146,5 +138,5 @@ def _models(names: str | None, file: Path | None, tail: bool) -> list[Any]:
     if file and not own:
         raise InputError(f"{file} defines no family. Assign a fracjax.Family to a name in it.")
     usual = TAIL_MODELS if tail else DEFAULT_MODELS
-    chosen = usual if names is None else [name.strip() for name in names.split(",")]
+    chosen = usual if names is None else options.names(names) or []
     return [*(name for name in chosen if name not in own), *own.values()]

@@ -7,10 +7,8 @@ import typer
 from typer import Option
 
 from fracjax.cli import options
+from fracjax.cli.options import Number, Text
 from fracjax.cli.running import reporting
-
-Text = str | None
-Number = float | None
 
 
 def network(
@@ -32,11 +30,13 @@ def network(
     crs: options.Crs = None,
     join: options.Join = False,
     figures: options.Figures = True,
+    figure_format: options.FigureFormat = None,
 ) -> None:
     """Find a trace map's topology, sets and intensity, and its flaws."""
     with reporting() as show:
         import fracjax as fj
 
+        drawing = options.drawing(figures, figure_format)
         files = options.files(traces, boundary, domains)
         show("Reading")
         mapped = options.read_map(traces, boundary, set_column, sets, tolerance, crs, join)
@@ -46,6 +46,6 @@ def network(
         )
         show("Writing tables and figures")
         out = out or Path(f"{files[0].stem}_network")
-        analysis.save(out, figures=figures, inputs=files)
+        analysis.save(out, figures=drawing, inputs=files)
         summary = str(analysis)
     typer.echo(f"{summary}\n\nThe results are in {out}")

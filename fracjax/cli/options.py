@@ -8,46 +8,70 @@ from typer import Argument, Option
 
 from fracjax.errors import InputError
 
+Text = str | None
+Number = float | None
+
 Traces = Annotated[
     list[str],
     Argument(help="GIS or FracPaQ files of traces, one for each set. Name a layer as FILE:LAYER."),
 ]
 Boundary = Annotated[
-    str | None,
+    Text,
     Option(help="The GIS file of the mapped area. If there is none, convex_hull or bounding_box."),
 ]
-SetColumn = Annotated[str | None, Option(help="The column that names each trace's set.")]
+SetColumn = Annotated[Text, Option(help="The column that names each trace's set.")]
 Sets = Annotated[
-    str | None,
+    Text,
     Option(help="Maps: make sets by azimuth. auto, their number, or as in NS=160-20,EW=70-110."),
 ]
 Tolerance = Annotated[
-    float | None,
+    Number,
     Option(help="Maps: ends this near a trace or the boundary lie on it. Default: from the data."),
 ]
 Join = Annotated[
     bool, Option("--join", help="Maps: join traces that meet end to end, as segments do.")
 ]
-Crs = Annotated[str | None, Option(help="Maps: the real CRS of all files, or planar.")]
-Decimal = Annotated[str | None, Option(help="Tables: the decimal mark, if ambiguous.")]
+Crs = Annotated[Text, Option(help="Maps: the real CRS of all files, or planar.")]
+Decimal = Annotated[Text, Option(help="Tables: the decimal mark, if ambiguous.")]
 Models = Annotated[
-    str | None,
+    Text,
     Option(
         help="Families to rank, between commas. Default: the paper's six and generalized_gamma."
     ),
 ]
 Method = Annotated[
-    str | None,
+    Text,
     Option(help="tips, survival, window, ignore or drop. Default: tips if it can be used."),
+]
+Truncation = Annotated[
+    Number, Option(help="The resolution limit. Fits allow for the shorter traces.")
+]
+Replicates = Annotated[
+    int | None,
+    Option(min=0, help="Replicates for intervals and p-values; 0 for none. Default: 2000 and 999."),
+]
+LengthColumn = Annotated[Text, Option(help="Tables: the column of lengths.")]
+CensoredColumn = Annotated[
+    Text, Option(help="Tables: the column in which 1 means censored, or none.")
+]
+Step = Annotated[Number, Option(help="Maps: the distance between scanlines. Default: 100 lines.")]
+Dip = Annotated[
+    list[str] | None,
+    Option(help="A dip or an attitude, such as 80 or 120/80, or a set's: a=120/80. Repeatable."),
 ]
 Order = Annotated[str, Option(help="Rank by aic or by mean_rank.")]
 Seed = Annotated[int, Option(min=0, help="The seed of the replicates.")]
 Figures = Annotated[bool, Option(help="Whether to draw the figures.")]
+FigureFormat = Annotated[
+    Text,
+    Option(help="For print: png at 300 dpi, svg or pdf, between commas. Default: a quick png."),
+]
 
+Cloud = Annotated[Text, Option(help="A raw cloud, picked patches or 3D lines.")]
 Shape = Annotated[str, Option(help="Export each facet or patch as a polygon or a disc.")]
-Columns = Annotated[str | None, Option(help="Text: the columns of x, y and z, between commas.")]
-PointFormat = Annotated[str | None, Option(help="csv, laz or ply. Default: as the input.")]
-PatchColumn = Annotated[str | None, Option(help="The field that names each point's patch.")]
+Columns = Annotated[Text, Option(help="Text: the columns of x, y and z, between commas.")]
+PointFormat = Annotated[Text, Option(help="csv, laz or ply. Default: as the input.")]
+PatchColumn = Annotated[Text, Option(help="The field that names each point's patch.")]
 
 _RANGE = re.compile(r"\s*(?:(.+?)\s*[=:]\s*)?(\d+\.?\d*)\s*(?:-|to|\.\.)\s*(\d+\.?\d*)\s*")
 
@@ -58,6 +82,14 @@ def files(sources: list[str], boundary: str | None, *others: str | None) -> list
 
     named = [*sources, None if envelope(boundary) else boundary, *others]
     return [split_layer(path)[0] for path in named if path is not None]
+
+
+def drawing(figures: bool, figure_format: str | None) -> bool | str:
+    """Return the ``figures`` that the options ask of an analysis, having checked them."""
+    from fracjax.report.charts import formats_of
+
+    formats_of(wanted := figures and (figure_format or True))
+    return wanted
 
 
 def is_map(paths: list[Path], boundary: str | None) -> bool:
@@ -81,9 +113,9 @@ def read_map(
 
     if sets is not None and set_column is not None:
         raise InputError("Give either --sets or --set-column, not both.")
-    ranges = None if sets is None else _ranges(sets)
+    chosen = None if sets is None else ranges(sets)
     network = read_network(traces, boundary, set_column, tolerance, crs=crs, join=join)
-    return network if sets is None else network.with_sets(ranges)
+    return network if sets is None else network.with_sets(chosen)
 
 
 def refuse(kind: str, **options: object) -> None:
@@ -91,6 +123,25 @@ def refuse(kind: str, **options: object) -> None:
     for name, value in options.items():
         if value is not None:
             raise InputError(f"--{name.replace('_', '-')} applies only to {kind}. Leave it out.")
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """Return the options that were given."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def names(text: str | None) -> list[str] | None:
+    """Return the names between the commas."""
+    return [name.strip() for name in text.split(",")] if text else None
+
+
+def dips(given: list[str]) -> Any:
+    """Return the attitude of all sets, or each set's, from text such as ``a=120/80``."""
+    parts = [part.rpartition("=") for text in given for part in text.split(",")]
+    found = {name.strip(): attitude(value, "--dip") for name, _, value in parts}
+    if len(found) < len(parts) or ("" in found and len(found) > 1):
+        raise InputError("Give --dip once for all the sets, or once for each, as in a=120/80.")
+    return found.get("", found) or None
 
 
 def angles(text: str | None) -> float | dict[str, float] | None:
@@ -114,16 +165,17 @@ def attitude(text: str, option: str) -> Any:
         ) from None
 
 
-def _ranges(text: str) -> dict[str, tuple[float, float]] | int | None:
+def ranges(text: str) -> dict[str, tuple[float, float]] | int | None:
+    """Return the argument of `Network.with_sets`."""
     if text.strip().lower() == "auto":
         return None
     if text.strip().isdecimal():
         return int(text)
     parts = [_RANGE.fullmatch(part) for part in re.split("[,;]", text)]
-    ranges = {x[1] or str(i): (float(x[2]), float(x[3])) for i, x in enumerate(parts, 1) if x}
-    if len(ranges) < len(parts):
+    found = {x[1] or str(i): (float(x[2]), float(x[3])) for i, x in enumerate(parts, 1) if x}
+    if len(found) < len(parts):
         raise InputError(
             "--sets takes auto, a number, or ranges with different names such as "
             f"NS=160-20,EW=70-110, not {text!r}."
         )
-    return ranges
+    return found

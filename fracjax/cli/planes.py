@@ -7,10 +7,8 @@ import typer
 from typer import Option
 
 from fracjax.cli import options
+from fracjax.cli.options import Number, Text
 from fracjax.cli.running import Device, running
-
-Text = str | None
-Number = float | None
 
 
 def planes(
@@ -44,6 +42,7 @@ def planes(
     decimal: options.Decimal = None,
     point_format: options.PointFormat = None,
     figures: options.Figures = True,
+    figure_format: options.FigureFormat = None,
     show_patch: Annotated[Text, Option(help="The patch to draw. Default: the largest.")] = None,
     device: Device = None,
 ) -> None:
@@ -53,10 +52,9 @@ def planes(
         from fracjax.io.names import split_layer
         from fracjax.io.points.files import output_format
 
+        drawing = options.drawing(figures, figure_format)
         show("Reading")
-        cloud = fj.read_cloud(
-            file, columns=columns.split(",") if columns else None, decimal=decimal
-        )
+        cloud = fj.read_cloud(file, columns=options.names(columns), decimal=decimal)
         point_format = output_format(cloud, point_format)
         chosen = {
             "neighbours": neighbours,
@@ -73,13 +71,13 @@ def planes(
             "errors": errors and [_number_or_name(part) for part in errors.split(",")],
         }
         show("Fitting planes")
-        given = {name: value for name, value in chosen.items() if value is not None}
-        analysis = fj.analyse_planes(cloud, patch_column, **given)  # type: ignore[arg-type]
+        given = options.given(**chosen)
+        analysis = fj.analyse_planes(cloud, patch_column, **given)
         show("Writing tables and figures")
         path = split_layer(file)[0]
         out = out or Path(f"{path.stem}_planes")
         analysis.save(
-            out, point_format=point_format, figures=figures, patch=show_patch, inputs=[path]
+            out, point_format=point_format, figures=drawing, patch=show_patch, inputs=[path]
         )
     typer.echo(f"{analysis}\n\nThe results are in {out}")
 

@@ -7,11 +7,9 @@ import typer
 from typer import Argument, Option
 
 from fracjax.cli import options
+from fracjax.cli.options import Number, Text
 from fracjax.cli.running import Device, running
 from fracjax.errors import InputError
-
-Text = str | None
-Number = float | None
 
 
 def spacing(
@@ -24,9 +22,7 @@ def spacing(
     set_column: options.SetColumn = None,
     sets: options.Sets = None,
     only: Annotated[Text, Option("--set", help="Measure this set alone.")] = None,
-    step: Annotated[
-        Number, Option(help="Maps: the distance between scanlines. Default: 100 lines.")
-    ] = None,
+    step: options.Step = None,
     azimuth: Annotated[
         Number, Option(help="Maps: their direction. Default: square to each set.")
     ] = None,
@@ -48,12 +44,14 @@ def spacing(
     crs: options.Crs = None,
     join: options.Join = False,
     figures: options.Figures = True,
+    figure_format: options.FigureFormat = None,
     device: Device = None,
 ) -> None:
     """Measure each set's spacing, on a trace map or along a tape."""
     with running(device) as show:
         import fracjax as fj
 
+        drawing = options.drawing(figures, figure_format)
         files = options.files(traces, boundary, scanlines)
         on_map: dict[str, Any] = {"step": step, "azimuth": azimuth, "scanlines": scanlines}
         on_tape: dict[str, Any] = {"angle": options.angles(angle), "start": start, "end": end}
@@ -71,14 +69,14 @@ def spacing(
             raise InputError("Give one table at a time, or a --boundary for files of traces.")
         else:
             options.refuse("a map", **on_map, sets=sets, tolerance=tolerance, crs=crs)
-            given = {name: value for name, value in on_tape.items() if value is not None}
+            given = options.given(**on_tape)
             data = fj.read_tapes(files[0], only=only, set_column=set_column, **given)
         show("Measuring and fitting (a first run also compiles the models)")
-        names = models and [name.strip() for name in models.split(",")]
+        names = options.names(models)
         analysis = fj.analyse_spacing(
             data, **on_map, fit=fit, models=names, method=method, order=order, seed=seed
         )
         show("Writing tables and figures")
         out = out or Path(f"{files[0].stem}_spacing")
-        analysis.save(out, figures=figures, inputs=files)
+        analysis.save(out, figures=drawing, inputs=files)
     typer.echo(f"{analysis}\n\nThe results are in {out}")

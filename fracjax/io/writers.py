@@ -1,15 +1,19 @@
 """Tables and layers as files that other programs open."""
 
+import io
 import json
 import math
 import re
 import warnings
 from collections.abc import Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+MAX_SHEET_ROWS = 100_000
 _FORMULA = re.compile(r"^(?![-+]?[\d.]+$)(?=[-=+@\t\r])")
 
 
@@ -19,7 +23,38 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     for name in table.select_dtypes(include=[object, "string"]):
         cells = table[name].dropna().unique()
         safe[name] = table[name].map({cell: _FORMULA.sub("'", str(cell)) for cell in cells})
-    safe.to_csv(path, index=False, encoding="utf-8-sig")
+    header = [_FORMULA.sub("'", str(name)) for name in table]
+    safe.to_csv(path, index=False, header=header, encoding="utf-8-sig")
+
+
+def write_workbook(tables: Mapping[str, pd.DataFrame], path: Path) -> None:
+    """Write each table as a sheet of an Excel workbook, in which text stays text."""
+    import xlsxwriter
+
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
+        bold = book.add_format({"bold": True})
+        for name, table in tables.items():
+            sheet = book.add_worksheet(name)
+            if len(table) > MAX_SHEET_ROWS:
+                table = pd.DataFrame({"note": [f"Its {len(table):,} rows are in {name}.csv."]})
+            for column, (header, values) in enumerate(table.items()):
+                sheet.write_string(0, column, str(header), bold)
+                for row, (value, missing) in enumerate(zip(values, values.isna(), strict=True), 1):
+                    if not missing:
+                        _write_cell(sheet, row, column, value)
+            sheet.freeze_panes(1, 0)
+            sheet.autofit(400)
+    path.write_bytes(content.getvalue())
+
+
+def _write_cell(sheet: Any, row: int, column: int, value: Any) -> None:
+    if isinstance(value, bool | np.bool_):
+        sheet.write_boolean(row, column, bool(value))
+    elif isinstance(value, Real) and math.isfinite(value):
+        sheet.write_number(row, column, value)
+    else:
+        sheet.write_string(row, column, str(value))
 
 
 def write_json(content: Mapping[str, Any], path: Path) -> None:
@@ -29,11 +64,16 @@ def write_json(content: Mapping[str, Any], path: Path) -> None:
 
 def write_layers(layers: Mapping[str, Any], path: Path) -> None:
     """Write GeoDataFrames as the layers of one GeoPackage."""
+    from pyogrio.errors import DataLayerError, DataSourceError
+
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "'crs' was not provided")
         for name, frame in layers.items():
             durations = dict.fromkeys(frame.select_dtypes("timedelta"), str)  # No such field type.
-            frame.astype(durations).to_file(path, layer=name, driver="GPKG")
+            try:
+                frame.astype(durations).to_file(path, layer=name, driver="GPKG")
+            except (DataLayerError, DataSourceError) as error:
+                raise OSError(f"GDAL could not write {path.name}: {error}") from error
 
 
 def _strict(value: Any) -> Any:

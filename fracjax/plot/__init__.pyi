@@ -1,5 +1,6 @@
 from .clouds import cloud as cloud
 from .experiments import experiment as experiment
+from .files import save as save
 from .loops import loop_check as loop_check
 from .maps import intensity_map as intensity_map
 from .maps import node_map as node_map

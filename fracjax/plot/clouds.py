@@ -16,7 +16,13 @@ _MOST_POINTS = 250_000
 _NO_FACET, _NO_SET = "#DDDDDD", "#888888"
 
 
-def cloud(facets: Facets, sets: OrientationSets | None = None, *, ax: Axes | None = None) -> Axes:
+def cloud(
+    facets: Facets,
+    sets: OrientationSets | None = None,
+    *,
+    unit: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """Draw the points, seen square to the cloud's own plane, by set or else by facet."""
     if not isinstance(facets, Facets):
         raise InputError(f"Give the result of find_facets, not {type(facets).__name__}.")
@@ -39,7 +45,7 @@ def cloud(facets: Facets, sets: OrientationSets | None = None, *, ax: Axes | Non
     x, y, depth = np.array([right, np.cross(toward, right), toward]) @ xyz.T
 
     handles = [Patch(color=_NO_FACET, label="on no facet")]
-    colours = colormaps["turbo"](np.arange(len(facets)) * 0.618 % 1)[:, :3]
+    colours = colormaps["viridis"](np.arange(len(facets)) * 0.618 % 1)[:, :3]
     if sets is not None:
         palette = [_NO_SET, *map(style.set_colour, range(len(sets)))]
         colours = np.array([to_rgb(colour) for colour in palette])[sets.labels]
@@ -56,7 +62,8 @@ def cloud(facets: Facets, sets: OrientationSets | None = None, *, ax: Axes | Non
         if dip <= 10
         else f"Seen square to {dip_direction:03.0f}/{dip:02.0f}"
     )
-    ax.set(xlabel=f"{view}; distances from the middle")
+    across, along = (style.with_unit(x, unit) for x in ("Right of the middle", "Above the middle"))
+    ax.set(xlabel=f"{across}. {view}", ylabel=along)
     ax.set_aspect("equal", adjustable="datalim")
     style.legend(ax, handles, "lower center", bbox_to_anchor=(0.5, 1), ncols=7, frameon=False)
     return ax

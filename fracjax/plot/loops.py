@@ -35,8 +35,9 @@ def loop_check(check: LoopCheck, *, figure: Figure | None = None) -> Figure:
                 x, y, where="post", lw=1.6 if real else 0.8, label=label, **look
             )
         xlabel = style.with_unit("Trace length", seen.unit)
-        curves.set(xscale="log", yscale="log", xlabel=xlabel, ylabel="Share of traces longer")
-        curves.set_title(f"Set {name}", parse_math=False)
+        curves.set(xlabel=xlabel, ylabel="Share of traces longer")
+        style.log_axes(curves)
+        curves.set_title(name, parse_math=False)
         style.legend(curves, list(handles.values())[::-1], "lower left")
         p21 = [sample.length.sum() / check.area for sample in drawn]
         totals.plot(np.arange(len(p21)) * 0.618 % 1, p21, "o", color=style.BLUE, alpha=0.5, ms=4)
@@ -44,6 +45,6 @@ def loop_check(check: LoopCheck, *, figure: Figure | None = None) -> Figure:
         totals.set(
             xticks=[],
             xlim=(-0.5, 1.5),
-            ylabel=style.with_unit("P21", seen.unit and f"1/{seen.unit}"),
+            ylabel=style.with_unit("P21", seen.unit and f"{seen.unit}/{seen.unit}²"),
         )
     return figure

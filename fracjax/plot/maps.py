@@ -18,6 +18,7 @@ from fracjax.plot import style
 _GROUND = "#F3F0E8"
 _MOST_SETS_NAMED = 8
 _MOST_MARKED = 200_000
+_MOST_VECTORS = 20_000  # More lines or marks become an image within an SVG or PDF file.
 _BRANCH_LOOKS = {
     "C-C": (style.BLUE, "both ends connected"),
     "C-I": ("#56B4E9", "one end free"),
@@ -45,7 +46,8 @@ def trace_map(network: Network, *, ax: Axes | None = None) -> Axes:
         ax, outcrop.lines[censored], color=style.VERMILION, linewidth=0.8, label=label
     )
     cut = as_xy(outcrop.segments.tips()[0][outcrop.on_boundary.ravel()])
-    handles += ax.plot(*cut.T, "o", color=style.VERMILION, markersize=2, label="censored end")
+    marks: Any = {"color": style.VERMILION, "markersize": 2, "rasterized": len(cut) > _MOST_VECTORS}
+    handles += ax.plot(*cut.T, "o", label="censored end", **marks)
     return _with_legend(ax, handles)
 
 
@@ -66,14 +68,15 @@ def node_map(network: Network, *, ax: Axes | None = None) -> Axes:
                 "label": f"{kind} ({places.size:,})",
                 "markersize": size,
                 "markeredgewidth": 0,
+                "rasterized": places.size > _MOST_VECTORS,
             }
             shown = as_xy(places if nodes.kind.size <= _MOST_MARKED else places[:0])
             handles += ax.plot(*shown.T, linestyle="none", **style.NODE_LOOKS[kind], **look)
     flaws = shapely.get_coordinates(network.flaws.geometry.to_numpy())
     if len(flaws):
-        look = {"color": "red", "fillstyle": "none", "label": f"flaw ({len(flaws):,})"}
+        look = {"color": style.INK, "fillstyle": "none", "label": f"flaw ({len(flaws):,})"}
         handles += ax.plot(*flaws.T, "o", markersize=7, markeredgewidth=0.7, **look)
-    return _with_legend(ax, handles, ncols=4)
+    return _with_legend(ax, handles)
 
 
 def intensity_map(
@@ -89,7 +92,7 @@ def intensity_map(
     cells = PolyCollection(list(corners), array=values, cmap="viridis", edgecolors="face")
     cells.set_clim(0, 2 if column == "connections_per_branch" else None)
     ax.add_collection(cells, autolim=False)
-    cells.set(clip_path=ax.patches[-1], linewidth=0.3)
+    cells.set(clip_path=ax.patches[-1], linewidth=0.3, rasterized=len(grid) > _MOST_VECTORS)
     name, unit = _MEASURES[column]
     label = style.with_unit(name, network.unit and unit.format(network.unit))
     ax.figure.colorbar(cells, ax=ax, label=label, shrink=0.7, fraction=0.06, format="{x:.3g}")
@@ -136,10 +139,11 @@ def _outcrop(network: Network, ax: Axes | None) -> tuple[Axes, list[Any]]:
 
 def _lines(ax: Axes, lines: Any, **look: Any) -> list[Any]:
     xy, owner = shapely.get_coordinates(lines, return_index=True)
-    return ax.plot(*np.insert(xy, np.flatnonzero(np.diff(owner)) + 1, np.nan, axis=0).T, **look)
+    broken = np.insert(xy, np.flatnonzero(np.diff(owner)) + 1, np.nan, axis=0)
+    return ax.plot(*broken.T, rasterized=len(lines) > _MOST_VECTORS, **look)
 
 
-def _with_legend(ax: Axes, handles: list[Any], ncols: int = 5) -> Axes:
-    options = {"bbox_to_anchor": (0.5, 1), "ncols": ncols, "frameon": False, "markerscale": 1.5}
+def _with_legend(ax: Axes, handles: list[Any]) -> Axes:
+    options = {"bbox_to_anchor": (0.5, 1), "ncols": 4, "frameon": False, "markerscale": 1.5}
     style.legend(ax, handles, "lower center", **options)
     return ax

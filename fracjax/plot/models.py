@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from fracjax.display import number
 from fracjax.lengths.product_limit import KaplanMeier
@@ -46,19 +45,16 @@ def log_survival(result: Models, *, ax: Axes | None = None) -> Axes:
     best = style.line_styles(list(fits))[0]["color"]
     handles += draw_band(ax, model_band(result, "sf", x), best, f"{next(iter(fits))}, 95 % band")
     lowest = estimate.survival[estimate.survival > 0].min(initial=0.5)
-    ax.set(xlim=(x[0], x[-1]), ylim=(lowest / 3, 1.3), xscale="log", yscale="log")
-    ax.set(xlabel=style.with_unit("Length", _unit(fits)), ylabel="Share of traces longer")
-    for axis, (low, high) in ((ax.xaxis, ax.get_xlim()), (ax.yaxis, ax.get_ylim())):
-        axis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        axis.set_minor_formatter(
-            StrMethodFormatter("{x:g}") if high < 10 * low else NullFormatter()
-        )
+    label, row = _measure(fits)
+    ax.set(xlim=(x[0], x[-1]), ylim=(lowest / 3, 1.3))
+    ax.set(xlabel=label, ylabel=f"Share of {row}s longer")
+    style.log_axes(ax)
     style.legend(ax, handles, "lower left")
     return ax
 
 
-def _unit(fits: Mapping[str, Fit]) -> str | None:
-    return next(iter(fits.values())).sample.unit
+def _measure(fits: Mapping[str, Fit]) -> tuple[str, str]:
+    return style.measure(next(iter(fits.values())).sample)
 
 
 def _pit(fits: Mapping[str, Fit], estimate: KaplanMeier, ax: Axes) -> Axes:
@@ -75,7 +71,7 @@ def _pit(fits: Mapping[str, Fit], estimate: KaplanMeier, ax: Axes) -> Axes:
 
     shares = np.linspace(0.1, 0.9, 9)
     shares = shares[shares <= height[-1]]
-    lengths = ax.secondary_yaxis("right", ylabel=style.with_unit("Length", _unit(fits)))
+    lengths = ax.secondary_yaxis("right", ylabel=_measure(fits)[0])
     lengths.set_ticks(shares, [f"{float(f'{value:.3g}'):g}" for value in estimate.quantile(shares)])
     style.legend(ax, handles, "upper left")
     return ax

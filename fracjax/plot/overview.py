@@ -30,6 +30,7 @@ def summary(result: Models, *, figure: Figure | None = None) -> Figure:
     density, cumulative, survival, statistics = figure.subplots(2, 2).flat
     top = float(np.fmin(estimate.quantile(0.99), estimate.longest)) * 1.05
     x = np.linspace(0, top, 500)[1:]
+    (label, row), unit = style.measure(fit.sample), fit.sample.unit
     model = {"label": fit.name, "color": style.BLUE, "linewidth": 1.8}
 
     bins = int(np.clip(1.5 * estimate.length.size**0.5, 5, 60))
@@ -45,7 +46,8 @@ def summary(result: Models, *, figure: Figure | None = None) -> Figure:
     handles += draw_band(density, model_band(result, "pdf", x), style.BLUE, _BAND)
     style.legend(density, handles, "upper right")
     density.set(
-        ylabel="Density", ylim=(0, 1.1 * np.clip(curve.max(), heights.max(), 2 * heights.max()))
+        ylabel=style.with_unit("Density", unit and f"1/{unit}"),
+        ylim=(0, 1.1 * np.clip(curve.max(), heights.max(), 2 * heights.max())),
     )
 
     band = model_band(result, "sf", x)
@@ -55,12 +57,12 @@ def summary(result: Models, *, figure: Figure | None = None) -> Figure:
         cumulative, band and (band[0], 1 - band[1], 1 - band[2]), style.BLUE, _BAND
     )
     style.legend(cumulative, handles, "lower right")
-    cumulative.set_ylabel("Share of traces no longer (CDF)")
+    cumulative.set_ylabel(f"Share of {row}s no longer (CDF)")
     handles = draw_estimate(survival, estimate) + survival.plot(x, fit.visible.sf(x), **model)
     style.legend(survival, handles + draw_band(survival, band, style.BLUE, _BAND), "upper right")
-    survival.set_ylabel("Share of traces longer (survival)")
+    survival.set_ylabel(f"Share of {row}s longer (survival)")
     for ax in (density, cumulative, survival):
-        ax.set(xlim=(0, top), xlabel=style.with_unit("Length", fit.sample.unit))
+        ax.set(xlim=(0, top), xlabel=label)
     _draw_statistics(statistics, fit, estimate, bootstrap_of(result))
     return figure
 
@@ -98,7 +100,8 @@ def _draw_statistics(
     for left, column in zip((-0.08, 0.3, 0.47), zip(*rows, strict=True), strict=True):
         for row, cell in enumerate(column):
             ax.text(left, 0.84 - 0.075 * row, cell, weight="normal" if row else "bold", **look)
-    censored = f"{counted(sample.count, 'trace')}, {100 * sample.censored_fraction:.1f} % censored"
+    count = counted(sample.count, style.measure(sample)[1])
+    censored = f"{count}, {100 * sample.censored_fraction:.1f} % censored"
     if sample.limit is not None:
         censored += f"; curves and data are those above {number(sample.limit, sample.unit)}"
     ax.text(-0.08, 1, f"{fit.name}, by the {fit.method} method\n{censored}", **look)

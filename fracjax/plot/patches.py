@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 _MOST_DRAWN = 5000
 
 
-def plane_quality(planes: "Planes", *, figure: Figure | None = None) -> Figure:
+def plane_quality(
+    planes: "Planes", *, unit: str | None = None, figure: Figure | None = None
+) -> Figure:
     """Draw λ3 against λ2 with the thresholds in force, and Fernández's M against K beside it."""
     figure = style.new_figure((10.0, 4.8)) if figure is None else figure
     tests, fernandez = figure.subplots(1, 2)
@@ -35,7 +37,9 @@ def plane_quality(planes: "Planes", *, figure: Figure | None = None) -> Figure:
             middle[shown], least[shown], label=f"{name} ({rows.sum():,})", **marks
         )
         fernandez.plot(planes.k[shown], planes.m[shown], **marks)
-    tests.set(xlabel="λ2, the variance across the patch", ylabel="λ3, the mean squared residual")
+    squared = unit and f"{unit}²"
+    tests.set_xlabel(style.with_unit("λ2, the variance across the patch", squared))
+    tests.set_ylabel(style.with_unit("λ3, the mean squared residual", squared))
     tests.set(xscale="log", yscale="log")
     style.legend(tests, handles + _draw_thresholds(tests, planes), "upper left")
     fernandez.set(xlabel="K = ln(λ1/λ2) / ln(λ2/λ3)", ylabel="M = ln(λ1/λ3)")
@@ -61,7 +65,9 @@ def _draw_thresholds(ax: Axes, planes: "Planes") -> list[Any]:
     return handles
 
 
-def patch(planes: "Planes", label: Any = None, *, figure: Figure | None = None) -> Figure:
+def patch(
+    planes: "Planes", label: Any = None, *, unit: str | None = None, figure: Figure | None = None
+) -> Figure:
     """Draw one patch's residuals: as colours on its face, and as heights along and across it."""
     row, members = planes.members(label)
     if np.isnan(planes.normal[row, 0]):
@@ -71,11 +77,13 @@ def patch(planes: "Planes", label: Any = None, *, figure: Figure | None = None) 
     members = members[:: -(-members.size // _MOST_DRAWN)]
     offset = planes.fitted.points.xyz[members] - planes.centroid[row]
     (*sideways, residual), outlier = planes.axes[row] @ offset.T, planes.outliers.ravel()[members]
-    names, size = ("Along the long axis", "Along the short axis"), 16 if members.size < 500 else 4
+    words = ("Along the long axis", "Along the short axis", "Residual")
+    *names, height = (style.with_unit(x, unit) for x in words)
+    size = 16 if members.size < 500 else 4
 
     colours: dict[str, Any] = {"c": residual[~outlier], "cmap": "coolwarm", "norm": CenteredNorm()}
     dots = panels["f"].scatter(sideways[0][~outlier], sideways[1][~outlier], size, **colours)
-    figure.colorbar(dots, ax=panels["f"], label="Residual")
+    figure.colorbar(dots, ax=panels["f"], label=height)
     marks: dict[str, Any] = {"color": style.VERMILION, "markersize": 4, "label": "outlier"}
     crosses = panels["f"].plot(*(x[outlier] for x in sideways), "x", **marks)
     if outlier.any():
@@ -89,5 +97,5 @@ def patch(planes: "Planes", label: Any = None, *, figure: Figure | None = None) 
         ax.axhline(0, color=style.INK, lw=0.8)
         ax.scatter(x[~outlier], residual[~outlier], size / 2, color=style.BLUE)
         ax.plot(x[outlier], residual[outlier], "x", **marks)
-        ax.set(xlabel=name, ylabel="Residual")
+        ax.set(xlabel=name, ylabel=height)
     return figure

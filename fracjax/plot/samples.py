@@ -33,7 +33,7 @@ def survival_diagram(sample: Sample, *, ax: Axes | None = None) -> Axes:
         ),
     ]
     shown = f" ({rank.size} of {len(sample):,} shown)" if rank.size < len(sample) else ""
-    ax.set(xlabel=style.with_unit("Length", sample.unit), ylabel=f"Trace, by length{shown}", xlim=0)
+    ax.set(xlabel=style.measure(sample)[0], ylabel=f"Rank{shown}", xlim=0)
     ax.locator_params(axis="y", integer=True)
     style.legend(ax, handles, "lower right")
     return ax

@@ -9,6 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from fracjax.sample import Sample
+
 # Okabe and Ito's colours, which stay distinct to colour-blind readers.
 BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 COLOURS = (BLUE, VERMILION, GREEN, PURPLE, "#56B4E9", "#999999", "#E69F00")
@@ -64,6 +66,21 @@ def set_colour(place: int) -> str:
 def with_unit(label: str, unit: str | None) -> str:
     """Return an axis label with its unit, where that is known."""
     return f"{label} ({unit})" if unit else label
+
+
+def measure(sample: Sample) -> tuple[str, str]:
+    """Return what a sample measures, as an axis label, and what one of its rows is called."""
+    name, row = ("Length", "trace") if sample.strips is None else ("Spacing", "spacing")
+    return with_unit(name, sample.unit), row
+
+
+def log_axes(ax: Axes, names: str = "xy") -> None:
+    """Make axes logarithmic, with plain numbers. Call it once their limits are known."""
+    for name in names:
+        ax.set(**{f"{name}scale": "log"})
+        axis, (low, high) = getattr(ax, f"{name}axis"), getattr(ax, f"get_{name}lim")()
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter("{x:g}" if high < 10 * low else "")
 
 
 def legend(ax: Axes, handles: Sequence[Any], where: str, **options: Any) -> None:

@@ -18,9 +18,8 @@ def tail_scan(tail: PowerLawTail, *, ax: Axes | None = None) -> Axes:
     handles += other.plot(table.x_min, table.ks, "--", color=style.VERMILION, label="distance")
     label = f"x_min = {number(tail.x_min, tail.sample.unit)}"
     handles.append(ax.axvline(tail.x_min, color=style.INK, linestyle=":", label=label))
-    ax.set(
-        xscale="log", xlabel=style.with_unit("Candidate x_min", tail.sample.unit), ylabel="alpha"
-    )
+    ax.set(xlabel=style.with_unit("Candidate x_min", tail.sample.unit), ylabel="alpha")
+    style.log_axes(ax, "x")
     other.set(ylabel="Kolmogorov-Smirnov distance", ylim=0)
     style.legend(other, handles, "upper center")
     return ax

@@ -64,7 +64,8 @@ def sensitivity(network: Network, *, counts: Any = None, ax: Axes | None = None)
         handles += ax.plot(table.index, table[kind] - count, **style.NODE_LOOKS[kind], label=label)
     handles.append(ax.axvline(network.tolerance, color=style.INK, linestyle=":", label="in use"))
     xlabel = style.with_unit("Tolerance", network.unit)
-    ax.set(xscale="log", xlabel=xlabel, ylabel="Change in the number of nodes")
+    ax.set(xlabel=xlabel, ylabel="Change in the number of nodes")
+    style.log_axes(ax, "x")
     style.legend(ax, handles, "best", ncols=2)
     return ax
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from fracjax.display import Block, Printable
+from fracjax.display import Block, Heading, Printable
 from fracjax.distributions import host
 from fracjax.io.maps import read_network
 from fracjax.io.writers import write_layers
@@ -27,7 +27,7 @@ class Demo(Printable):
         yield from self.analysis.blocks()
         ranking = self.analysis.rankings[_SET]
         place = ranking.table.index.get_loc(FAMILY.name) + 1
-        yield "\n== The truth =="
+        yield Heading("The truth")
         yield f"The true law is {FAMILY.name}, which ranks {place} of {len(ranking.table)}."
         mean = host.moments(FAMILY, list(PARAMS.values()))[0]
         choice, truth = (

@@ -1,7 +1,6 @@
 """From a map, a cloud or both to the files of DFN generators. docs/dfn.md describes them."""
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,23 +10,26 @@ from fracjax.dfn.fractures import Fractures
 from fracjax.dfn.loop import LoopCheck
 from fracjax.dfn.model import DfnModel, dfn_model
 from fracjax.dfn.radii import ASSUMPTION
-from fracjax.display import Block, Printable
+from fracjax.display import Block, Heading
 from fracjax.errors import InputError
 from fracjax.io.points.cloud import Cloud
-from fracjax.io.writers import write_csv, write_json
+from fracjax.io.points.files import output_format
+from fracjax.io.writers import write_json
 from fracjax.network.network import Network
 from fracjax.planes.sets.finding import OrientationSets, find_sets
-from fracjax.report import dfn_files
+from fracjax.report import dfn_files, network_charts
+from fracjax.report.analysis import Analysis, Tables, check_read
+from fracjax.report.charts import Chart
 from fracjax.report.dfnworks import stochastic_driver
 from fracjax.report.facets import FacetAnalysis, analyse_facets
-from fracjax.report.planes import analyse_planes
-from fracjax.storage import Format, staged
+from fracjax.report.planes import PlaneAnalysis, analyse_planes
+from fracjax.storage import Format
 
 FORMAT = Format("fracjax dfn model", 1)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class DfnAnalysis(Printable):
+class DfnAnalysis(Analysis):
     """What a cloud gives, and what a map gives. Either part may be None.
 
     Attributes
@@ -45,7 +47,6 @@ class DfnAnalysis(Printable):
     check: LoopCheck | None
     realisation: Fractures | None
     side: float | None
-    shape: str
     seed: int
 
     def blocks(self) -> Iterator[Block]:
@@ -55,34 +56,37 @@ class DfnAnalysis(Printable):
             yield f"The deterministic network: {self.measured}"
         if self.model is not None and self.check is not None:
             yield from self.model.blocks()
-            yield "\n== The check on the loop =="
+            yield Heading("The check on the loop")
             yield from self.check.blocks()
             low, high = self.model.box(self.side)[:, 0]
             yield f"One realisation, about a cube of side {high - low:.4g}: {self.realisation}"
 
-    def save(
-        self, folder: str | os.PathLike[str], *, figures: bool = True, inputs: Iterable[Path] = ()
-    ) -> None:
-        """Write the exports, tables and figures. Files among `inputs` are never replaced."""
-        with staged(folder, inputs) as scratch:
-            if self.facets is not None:
-                self.facets.write(scratch, point_format=None, shape=self.shape, figures=figures)
-            elif self.measured is not None and self.sets is not None:
-                dfn_files.write(self.measured, scratch, "fractures")
-                write_csv(self.sets.table.reset_index(), scratch / "orientation_sets.csv")
-            if self.model is not None and self.check is not None and self.realisation is not None:
-                self._write_model(self.model, self.check, scratch)
-                dfn_files.write(self.realisation, scratch, "realisation")
-                if figures:
-                    from fracjax import plot  # Matplotlib is slow to import.
-                    from fracjax.report.pages import blank, save
+    def tables(self) -> Tables:
+        found = {} if self.facets is None else self.facets.tables()
+        if self.sets is not None:
+            found["orientation_sets"] = self.sets.table.reset_index()
+        if self.model is not None and self.check is not None:
+            found["model"] = self.model.table.reset_index()
+            found["loop_check"] = self.check.table.reset_index()
+            found["audit"] = self.model.network.audit
+        return found
 
-                    save(plot.loop_check(self.check, figure=blank()), scratch, "loop_check")
+    def charts(self) -> Iterator[Chart]:
+        if self.facets is not None:
+            yield from self.facets.charts()
+        if self.check is not None:
+            yield network_charts.loop_check(self.check)
 
-    def _write_model(self, model: DfnModel, check: LoopCheck, folder: Path) -> None:
-        write_csv(model.table.reset_index(), folder / "model.csv")
-        write_csv(check.table.reset_index(), folder / "loop_check.csv")
-        write_csv(model.network.audit, folder / "audit.csv")
+    def write_other_files(self, folder: Path) -> None:
+        if self.facets is not None:
+            self.facets.write_points(folder, output_format(self.facets.cloud, None))
+        if self.measured is not None:
+            dfn_files.write(self.measured, folder, "fractures")
+        if self.model is not None and self.realisation is not None:
+            self._write_model(self.model, folder)
+            dfn_files.write(self.realisation, folder, "realisation")
+
+    def _write_model(self, model: DfnModel, folder: Path) -> None:
         sets = {
             name: {
                 **row.dropna(),
@@ -120,16 +124,23 @@ def analyse_dfn(
         raise InputError("Give a trace map with its boundary, a cloud (--cloud), or both.")
     facets = sets = measured = model = check = drawn = None
     if cloud is not None:
-        if not isinstance(cloud, Cloud):
-            raise InputError("Read the file first, with read_cloud.")
-        if cloud.offsets is None and cloud.labels(patch_column) is None:
-            facets = analyse_facets(cloud, seed=seed)
-            planes, sets = facets.facets, facets.sets
-        else:
-            planes = analyse_planes(cloud, patch_column).planes  # type: ignore[assignment]
-            sets = find_sets(planes, seed=seed)
+        found, sets = planes_and_sets(cloud, patch_column, seed)
+        facets = found if isinstance(found, FacetAnalysis) else None
+        planes = found.facets if isinstance(found, FacetAnalysis) else found.planes
         measured = replace(fractures(planes, sets, shape=shape), unit=cloud.unit)
     if network is not None:
         model = dfn_model(network, sets if dips is None else dips, seed=seed, **options)
         drawn, check = model.draw(side, seed=seed), model.check(seed=seed)
-    return DfnAnalysis(facets, sets, measured, model, check, drawn, side, shape, seed)
+    return DfnAnalysis(facets, sets, measured, model, check, drawn, side, seed)
+
+
+def planes_and_sets(
+    cloud: Cloud, patch_column: str | None, seed: int
+) -> tuple[FacetAnalysis | PlaneAnalysis, OrientationSets]:
+    """Return the planes of a cloud's lines or labelled patches, or else its facets."""
+    check_read(cloud, Cloud, "read_cloud")
+    if cloud.offsets is None and cloud.labels(patch_column) is None:
+        facets = analyse_facets(cloud, seed=seed)
+        return facets, facets.sets
+    picked = analyse_planes(cloud, patch_column)
+    return picked, find_sets(picked.planes, seed=seed)

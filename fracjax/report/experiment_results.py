@@ -1,16 +1,18 @@
 """The table that an experiment gives."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
-from fracjax.display import Block, Printable, counted
-from fracjax.io.writers import write_csv
+from fracjax import plot
+from fracjax.display import Block, counted
+from fracjax.report.analysis import Analysis, Tables
+from fracjax.report.charts import Chart
 from fracjax.report.experiment_files import Folder, Rows
-from fracjax.storage import staged
 from fracjax.synthetic.grid import varied
 
 _WORDS = ("family", "parameters", "window", "method", "model", "quantity", "relative")
@@ -19,7 +21,7 @@ _MOST_SHOWN = 60
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ExperimentResults(Printable):
+class ExperimentResults(Analysis):
     """A `table` with a row for each cell, method, model and quantity, but for `unfinished` ones."""
 
     table: pd.DataFrame
@@ -59,19 +61,15 @@ class ExperimentResults(Printable):
         if failed := means.failed.sum():
             yield f"{failed:,} of {means.replicates.sum():,} fits had no maximum, and are left out."
 
-    def save(
-        self, folder: str | os.PathLike[str], *, figures: bool = True, inputs: Iterable[Path] = ()
-    ) -> None:
-        """Write ``results.csv``, and a figure each of bias, RMSE, coverage and wins."""
-        with staged(folder, inputs) as scratch:
-            write_csv(self.table, scratch / "results.csv")
-            if figures and not self.table.empty:
-                from fracjax.plot.experiments import MEASURES, experiment
-                from fracjax.report.pages import blank, save
+    def tables(self) -> Tables:
+        return {"results": self.table}
 
-                for measure in MEASURES:
-                    if self.table[measure].notna().any():
-                        save(experiment(self.table, measure, figure=blank()), scratch, measure)
+    def charts(self) -> Iterator[Chart]:
+        from fracjax.plot.experiments import MEASURES  # Matplotlib is slow to import.
+
+        for measure in () if self.table.empty else MEASURES:
+            if self.table[measure].notna().any():
+                yield Chart(measure, "", "", partial(plot.experiment, self.table, measure), None)
 
 
 def load_experiment(folder: str | os.PathLike[str]) -> ExperimentResults:

@@ -13,20 +13,20 @@ import pandas as pd
 
 from fracjax.dfn.deterministic import fractures
 from fracjax.dfn.fractures import Fractures
-from fracjax.display import Block, Printable, counted, number
+from fracjax.display import Block, counted, number
 from fracjax.errors import InputError
 from fracjax.io.points.cloud import Cloud
 from fracjax.io.points.files import output_format, write_cloud
-from fracjax.io.writers import write_csv
 from fracjax.planes.facets.finding import Facets, find_facets
 from fracjax.planes.sets.finding import OrientationSets, find_sets
-from fracjax.report import dfn_files
+from fracjax.report import dfn_files, plane_charts
+from fracjax.report.analysis import Analysis, Tables, check_read
+from fracjax.report.charts import Chart, Figures
 from fracjax.sample import Sample
-from fracjax.storage import staged
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FacetAnalysis(Printable):
+class FacetAnalysis(Analysis):
     """A cloud, its `facets` and their orientation `sets`."""
 
     cloud: Cloud
@@ -63,52 +63,39 @@ class FacetAnalysis(Printable):
         *,
         point_format: str | None = None,
         shape: str = "polygon",
-        figures: bool = True,
+        figures: Figures = True,
         inputs: Iterable[Path] = (),
     ) -> None:
-        """Write the labelled cloud, the tables, the facets as fractures, and the figures."""
-        with staged(folder, inputs) as scratch:
-            self.write(scratch, point_format=point_format, shape=shape, figures=figures)
+        """Write the labelled cloud, the tables, the facets as fractures, and the figures.
 
-    def write(self, folder: Path, *, point_format: str | None, shape: str, figures: bool) -> None:
-        """Write the files of `save` straight into a folder."""
-        kind, facets, labels = (
-            output_format(self.cloud, point_format),
-            self.facets,
-            self.facets.labels,
-        )
-        if facets.accepted.any():
-            dfn_files.write(self.fractures(shape), folder, "fractures")
-        table = facets.to_frame().rename_axis("facet")
+        `point_format` is as for `PlaneAnalysis.save`, and `shape` as for `fractures`.
+        """
+        kind = output_format(self.cloud, point_format)
+        with self._saving(folder, self.charts(), figures, inputs) as scratch:
+            if self.facets.accepted.any():
+                dfn_files.write(self.fractures(shape), scratch, "fractures")
+            self.write_points(scratch, kind)
+
+    def tables(self) -> Tables:
+        table = self.facets.to_frame().rename_axis("facet")
         table.insert(0, "set", self.sets.labels)
-        write_csv(table.reset_index(), folder / "facets.csv")
-        write_csv(self.sets.table.reset_index(), folder / "orientation_sets.csv")
         spacings = [(name, x) for name, sample in self.spacings.items() for x in sample.length]
-        write_csv(pd.DataFrame(spacings, columns=["set", "spacing"]), folder / "facet_spacing.csv")
+        return {
+            "facets": table.reset_index(),
+            "orientation_sets": self.sets.table.reset_index(),
+            "facet_spacing": pd.DataFrame(spacings, columns=["set", "spacing"]),
+        }
+
+    def charts(self) -> Iterator[Chart]:
+        return plane_charts.of_facets(self.facets, self.sets, self.cloud.unit)
+
+    def write_points(self, folder: Path, kind: str) -> None:
+        """Write the cloud, with each point's facet, set and attitude."""
+        labels = self.facets.labels
         fields = {"facet": labels, "set": np.append(self.sets.labels, 0).astype(np.uint8)[labels]}
         for name in ("dip_direction", "dip"):
-            fields[name] = np.append(table[name], np.nan).astype(np.float32)[labels]
+            fields[name] = np.append(getattr(self.facets, name), np.nan).astype(np.float32)[labels]
         write_cloud(self.cloud, pd.DataFrame(fields, copy=False), folder / f"points.{kind}")
-        if figures:
-            self._draw(folder)
-
-    def _draw(self, folder: Path) -> None:
-        from fracjax import plot  # Matplotlib is slow to import.
-        from fracjax.report.pages import page, save
-
-        figure = page(
-            (7.5, 7.5),
-            "Poles of the facets: equal area, lower hemisphere",
-            left=0,
-            right=0.88,
-            top=0.95,
-        )
-        plot.orientation_sets(self.sets, ax=figure.add_subplot())
-        save(figure, folder, "stereonet")
-        for stem, sets in (("cloud_by_set", self.sets), ("cloud_by_facet", None)):
-            figure = page((11, 8), "", left=0.07, right=0.98, top=0.93, bottom=0.07)
-            plot.cloud(self.facets, sets, ax=figure.add_subplot())
-            save(figure, folder, stem)
 
 
 def analyse_facets(
@@ -123,7 +110,6 @@ def analyse_facets(
 
     `sets` (their number), `outcrop` and `seed` go to `find_sets`, and the rest to `find_facets`.
     """
-    if not isinstance(cloud, Cloud):
-        raise InputError("Read the file first, with read_cloud.")
+    check_read(cloud, Cloud, "read_cloud")
     facets = find_facets(cloud.xyz, **options)
     return FacetAnalysis(cloud, facets, find_sets(facets, sets, outcrop=outcrop, seed=seed))

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from fracjax.display import Block
+from fracjax.display import Block, Heading
 from fracjax.errors import InputError
 from fracjax.lengths.ranking import Comparison
 from fracjax.lengths.uncertainty.bootstrapping import REPLICATES, bootstrap
@@ -101,7 +101,7 @@ class BetweenSets:
 
     def blocks(self) -> Iterator[Block]:
         """Return the printed summary."""
-        yield "\n== Between the sets =="
+        yield Heading("Between the sets")
         if len(self.means.bootstraps) <= _MOST_SETS_SHOWN:
             yield from self.means.mean_blocks()
         if self.law:

@@ -1,34 +1,45 @@
 """The length analysis of a map or a table: every set, ranked."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fracjax.display import Block, Printable
+from fracjax.display import Block, Heading
 from fracjax.distributions import FAMILIES
 from fracjax.distributions.family import Family
-from fracjax.errors import FitError, InputError, check_seed
+from fracjax.errors import FitError, InputError, check_length, check_seed
+from fracjax.io.writers import write_json, write_layers
 from fracjax.lengths.ranking import Comparison, compare
 from fracjax.lengths.tail import TAIL_MODELS, PowerLawTail, power_law_tail
 from fracjax.lengths.treatments import MethodComparison, compare_methods
 from fracjax.lengths.uncertainty.choice import ModelChoice
 from fracjax.lengths.uncertainty.replication import Run
-from fracjax.report import length_tables
+from fracjax.lengths.uncertainty.study import Study
+from fracjax.report import (
+    length_charts,
+    length_document,
+    length_tables,
+    network_charts,
+)
+from fracjax.report.analysis import Analysis, Tables
+from fracjax.report.charts import Chart
 from fracjax.report.length_uncertainty import BetweenSets, SetUncertainty
 from fracjax.sample import Sample
-from fracjax.storage import staged
 from fracjax.synthetic.trust import OutcropCheck, check_outcrop, check_precision
 
 if TYPE_CHECKING:
     from fracjax.network.network import Network
 
+_TAIL_REPLICATES = 500
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LengthAnalysis(Printable):
+class LengthAnalysis(Analysis):
     """The results for each set, by name.
 
     Attributes
@@ -58,7 +69,7 @@ class LengthAnalysis(Printable):
         if self.network is not None:
             yield from self.network.blocks()
         for name in self.samples:
-            yield f"\n== Set {name} =="
+            yield Heading(f"Set {name}")
             yield from self.tails[name].blocks() if name in self.tails else ()
             yield from self.set_blocks(name)
             if check := self.checks.get(name):
@@ -81,20 +92,27 @@ class LengthAnalysis(Printable):
         """Return a set's replicates, if it has any."""
         return self.uncertainty[name].choice if name in self.uncertainty else None
 
-    def save(
-        self, folder: str | os.PathLike[str], *, figures: bool = True, inputs: Iterable[Path] = ()
-    ) -> None:
-        """Write the tables, figures and flagged traces. Files among `inputs` are never replaced."""
-        with staged(folder, inputs) as scratch:
-            self.write(scratch, figures=figures)
+    @property
+    def choices(self) -> dict[str, ModelChoice]:
+        """The replicates of each set that has any."""
+        return {name: x.choice for name, x in self.uncertainty.items() if x.choice}
 
-    def write(self, scratch: Path, *, figures: bool) -> None:
-        """Write the files of `save` straight into a folder."""
-        length_tables.write(self, scratch)
-        if figures:
-            from fracjax.report import length_figures  # Matplotlib is slow to import.
+    def tables(self) -> Tables:
+        return length_tables.tables(self)
 
-            length_figures.write(self, scratch)
+    def charts(self) -> Iterator[Chart]:
+        if self.network is not None:
+            yield network_charts.trace_map(self.network)
+        for name in self.rankings:
+            yield from length_charts.of_set(self, name)
+
+    def write_other_files(self, folder: Path) -> None:
+        if choices := self.choices:
+            Study(choices).save(folder / "replicates.npz")
+        write_json(length_document.document(self), folder / "results.json")
+        if self.network is not None:
+            traces, boundary = self.network.in_map_coordinates()
+            write_layers({"traces": traces, "boundary": boundary}, folder / "flagged_traces.gpkg")
 
 
 def analyse_lengths(
@@ -137,74 +155,71 @@ def analyse_lengths(
     if isinstance(data, str | os.PathLike):
         raise InputError("Read the file first, with read_network or read_length_sets.")
     network = None if isinstance(data, Sample | Mapping) else data
-    if isinstance(data, Sample | Mapping):
-        samples = (
-            {"all": data} if isinstance(data, Sample) else {str(k): v for k, v in data.items()}
-        )
-        if truncation:
-            samples = {name: sample.truncated(truncation) for name, sample in samples.items()}
-    else:
-        samples = {
-            name: data.lengths(name, truncation=truncation, censor_abutting=censor_abutting)
-            for name in data.sets
-        }
-    if censor_abutting and network is None:
-        raise InputError("Only a map shows which ends abut. Leave out censor_abutting.")
     if precision is not None:
         check_precision(precision)
-        if network is None or censor_abutting:
-            raise InputError("A precision needs a map, whose boundary alone censors. Leave it out.")
-    tails, failures, whole = {}, {}, dict(samples)
-    for name, sample in whole.items() if tail else ():
-        try:
-            tails[name] = power_law_tail(
-                sample, method, replicates=500 * (replicates != 0), seed=seed
-            )
-            limit = tails[name].x_min
-            samples[name] = sample.truncated(limit)
-            if network is not None:
-                samples[name] = network.lengths(
-                    name, truncation=limit, censor_abutting=censor_abutting
-                )
-        except FitError as error:
-            failures[name] = str(error)
-    models = TAIL_MODELS if tail and models is None else models
-    groups: dict[str, Any] = dict.fromkeys(samples)
-    if block_size is not None:
-        if network is None:
-            raise InputError("Blocks need a map. For a table, give bootstrap its groups.")
-        groups = {
-            name: np.delete(network.cells(name, block_size), x.left_out)
-            for name, x in samples.items()
-        }
+    if network is None:
+        _refuse_for_a_table(censor_abutting, block_size)
+    if precision is not None and (network is None or censor_abutting):
+        raise InputError("A precision needs a map, whose boundary alone censors. Leave it out.")
+    above = _samplers(data, censor_abutting)
+    samples = {name: sampler(truncation) for name, sampler in above.items()}
+    if models is None and tail:
+        models = TAIL_MODELS
     models = models if models is None or isinstance(models, str | Family) else list(models)
+    if block_size is not None:
+        check_length(block_size, "The size of a block")
 
-    rankings, methods = {}, {}
-    for name, sample in samples.items():
-        if name in failures:
-            continue
+    tails, rankings, failures = {}, {}, {}
+    for name, sampler in above.items():
         try:
-            ranking = compare(sample, models, method, **options)
+            if tail:
+                count = _TAIL_REPLICATES * (replicates != 0)
+                tails[name] = power_law_tail(samples[name], method, replicates=count, seed=seed)
+                samples[name] = sampler(tails[name].x_min)
+            rankings[name] = compare(samples[name], models, method, **options)
         except FitError as error:
             failures[name] = str(error)
-            continue
-        best, rankings[name] = ranking.best, ranking
-        methods[name] = compare_methods(
-            sample, best.family, window=best.method == "window", solver=best.solver, **best.fixed
-        )
     if not rankings:
         raise FitError(" ".join(f"Set {name}: {reason}" for name, reason in failures.items()))
-    uncertainty = {
-        name: SetUncertainty.of(ranking, replicates, seed, groups[name])
-        for name, ranking in rankings.items()
-        if replicates != 0
-    }
-    between = BetweenSets.of(uncertainty)
-    checks = {}
-    if network is not None and precision is not None:
-        checks = {x: _checked(network, x, r, precision, seed) for x, r in rankings.items()}
-    found = failures, uncertainty, between, tails, checks
+
+    methods, uncertainty, checks = {}, {}, {}
+    for name, ranking in rankings.items():
+        best, groups = ranking.best, None
+        methods[name] = compare_methods(
+            best.sample,
+            best.family,
+            window=best.method == "window",
+            solver=best.solver,
+            **best.fixed,
+        )
+        if network is not None and block_size is not None:
+            groups = np.delete(network.cells(name, block_size), best.sample.left_out)
+        if replicates != 0:
+            uncertainty[name] = SetUncertainty.of(ranking, replicates, seed, groups)
+        if network is not None and precision is not None:
+            checks[name] = _checked(network, name, ranking, precision, seed)
+    found = failures, uncertainty, BetweenSets.of(uncertainty), tails, checks
     return LengthAnalysis(network, samples, rankings, methods, *found)
+
+
+def _refuse_for_a_table(censor_abutting: bool, block_size: float | None) -> None:
+    if censor_abutting:
+        raise InputError("Only a map shows which ends abut. Leave out censor_abutting.")
+    if block_size is not None:
+        raise InputError("Blocks need a map. For a table, give bootstrap its groups.")
+
+
+def _samplers(data: Any, censor_abutting: bool) -> dict[str, Callable[[float | None], Sample]]:
+    """Return a function for each set that gives its lengths above a limit."""
+    named = {"all": data} if isinstance(data, Sample) else data
+
+    def above(name: Any, limit: float | None) -> Sample:
+        if isinstance(named, Mapping):
+            return named[name].truncated(limit) if limit else named[name]
+        return data.lengths(name, truncation=limit, censor_abutting=censor_abutting)
+
+    names = named if isinstance(named, Mapping) else data.sets
+    return {str(name): partial(above, name) for name in names}
 
 
 def _checked(

@@ -1,24 +1,26 @@
 """The topology, sets and intensity of a map. docs/networks.md describes the files."""
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
 import pandas as pd
 
-from fracjax.display import Block, Printable, counted, limits_column, number
+from fracjax.display import Block, Heading, counted, limits_column, number
 from fracjax.errors import InputError
-from fracjax.io.writers import write_csv, write_layers
+from fracjax.io.writers import write_layers
 from fracjax.network.domains import Domains
 from fracjax.network.network import Network
-from fracjax.storage import staged
+from fracjax.report import network_charts
+from fracjax.report.analysis import Analysis, Tables, check_read
+from fracjax.report.charts import Chart
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class NetworkAnalysis(Printable):
+class NetworkAnalysis(Analysis):
     """A map, with its `Network.sensitivity`, `intensity_map`, and any `circles` and `domains`."""
 
     network: Network
@@ -27,16 +29,34 @@ class NetworkAnalysis(Printable):
     circles: gpd.GeoDataFrame | None
     domains: Domains | None
 
+    @cached_property
+    def intensity(self) -> pd.DataFrame:
+        """The map's `Network.intensity`."""
+        return self.network.intensity()
+
+    @cached_property
+    def orientations(self) -> pd.DataFrame:
+        """The map's `Network.orientations`."""
+        return self.network.orientations()
+
+    def intensity_blocks(self) -> Iterator[Block]:
+        """Return the part of the summary on intensity."""
+        table, unit = self.intensity, self.network.unit
+        units = {"p10": f"per {unit}", "p20": f"per {unit}²", "p21": f"{unit}/{unit}²"}
+        columns = {
+            name + f" ({per})" * bool(unit): limits_column(table, name)
+            for name, per in (units | {"mean_length": unit}).items()
+        }
+        yield pd.DataFrame(columns, table.index)
+        if self.circles is not None:
+            yield _mauldon(self.circles, unit)
+
     def blocks(self) -> Iterator[Block]:
         network = self.network
         yield from network.blocks()
-        yield "\n== Intensity, with 95 % limits =="
-        table = network.intensity()
-        names = ("p10", "p20", "p21", "mean_length")
-        yield pd.DataFrame({name: limits_column(table, name) for name in names}, table.index)
-        if self.circles is not None:
-            yield _mauldon(self.circles, network.unit)
-        yield "== Topology =="
+        yield Heading("Intensity, with 95 % limits")
+        yield from self.intensity_blocks()
+        yield Heading("Topology")
         yield from network.topology.blocks()
         yield "Nodes at other tolerances:"
         counts = self.sensitivity.drop(columns="connections_per_line")
@@ -46,21 +66,14 @@ class NetworkAnalysis(Printable):
             listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
             yield f"Left as drawn, and marked in the layer flaws: {listed}."
         if self.domains is not None:
-            yield "\n== Domains =="
+            yield Heading("Domains")
             yield from self.domains.blocks()
 
-    def save(
-        self, folder: str | os.PathLike[str], *, figures: bool = True, inputs: Iterable[Path] = ()
-    ) -> None:
-        """Write the layers, tables and figures. Files among `inputs` are never replaced."""
-        with staged(folder, inputs) as scratch:
-            write_layers(self._layers(), scratch / "network.gpkg")
-            for stem, table in self._tables().items():
-                write_csv(table, scratch / f"{stem}.csv")
-            if figures:
-                from fracjax.report import network_figures  # Matplotlib is slow to import.
+    def charts(self) -> Iterator[Chart]:
+        return network_charts.of_network(self)
 
-                network_figures.write(self, scratch)
+    def write_other_files(self, folder: Path) -> None:
+        write_layers(self._layers(), folder / "network.gpkg")
 
     def _layers(self) -> dict[str, gpd.GeoDataFrame]:
         network = self.network
@@ -78,14 +91,14 @@ class NetworkAnalysis(Printable):
         lifted = {name: network.outcrop.lifted(x) for name, x in layers.items() if x is not None}
         return {"traces": traces.rename_axis(number), "boundary": boundary, **lifted}
 
-    def _tables(self) -> dict[str, pd.DataFrame]:
+    def tables(self) -> Tables:
         network, topology = self.network, self.network.topology
         counts = {f"{kind}_nodes": count for kind, count in topology.node_counts.items()}
         counts |= {f"{kind}_branches": count for kind, count in topology.branch_counts.items()}
         measures = ("connections_per_line", "connections_per_branch")
         counts |= {name: getattr(topology, name) for name in measures}
         indexed = {
-            "sets": network.intensity().join(network.orientations().drop(columns="traces")),
+            "sets": self.intensity.join(self.orientations.drop(columns="traces")),
             "relations": topology.relations,
             "clusters": topology.clusters,
             "sensitivity": self.sensitivity,
@@ -112,8 +125,7 @@ def analyse_network(
     `domains` and `domain_column` go to `Network.domains`, and `cell` and `radius` to
     `Network.intensity_map`. `circles` is the radius for `Network.circles`.
     """
-    if not isinstance(network, Network):
-        raise InputError("Read the map first, with read_network.")
+    check_read(network, Network, "read_network")
     if domains is None and domain_column is not None:
         raise InputError("A domain column needs a layer of domains (--domains). Give one.")
     parts = None if domains is None else network.domains(domains, domain_column)
@@ -127,5 +139,5 @@ def _mauldon(circles: gpd.GeoDataFrame, unit: str | None) -> str:
     length = number(intensity / density if density else float("inf"), unit)
     return (
         f"Mauldon's estimates over {counted(len(circles), 'circle')}: density {number(density)}, "
-        f"intensity {number(intensity)}, mean length {length}.\n"
+        f"intensity {number(intensity)}, mean length {length}."
     )

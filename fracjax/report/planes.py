@@ -3,26 +3,29 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fracjax.display import Block, Printable, counted
+from fracjax.display import Block, counted
 from fracjax.errors import InputError
 from fracjax.io.names import plain
 from fracjax.io.points.cloud import Cloud
 from fracjax.io.points.files import output_format, write_cloud
-from fracjax.io.writers import write_csv, write_layers
+from fracjax.io.writers import write_layers
 from fracjax.planes.fitting import fit_planes, local_planes
 from fracjax.planes.patches import Patches
 from fracjax.planes.result import Planes
-from fracjax.storage import staged
+from fracjax.report import plane_charts
+from fracjax.report.analysis import Analysis, Tables, check_read
+from fracjax.report.charts import Chart, Figures
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class PlaneAnalysis(Printable):
+class PlaneAnalysis(Analysis):
     """A file's points and their planes. `division` says how they were put into patches."""
 
     cloud: Cloud
@@ -38,24 +41,27 @@ class PlaneAnalysis(Printable):
         folder: str | os.PathLike[str],
         *,
         point_format: str | None = None,
-        figures: bool = True,
+        figures: Figures = True,
         patch: Any = None,
         inputs: Iterable[Path] = (),
     ) -> None:
         """Write the planes, the points with their new fields, and the figures.
 
         `point_format` is ``"csv"``, ``"laz"`` or ``"ply"``, and by default like the input's.
-        `patch` is the one to draw, and by default the one with most points.
+        `patch` is the one to draw, and by default the one with most points. `figures` and
+        `inputs` are as for `LengthAnalysis.save`.
         """
         kind = output_format(self.cloud, point_format)
-        with staged(folder, inputs) as scratch:
+        with self._saving(folder, self.charts(patch), figures, inputs) as scratch:
             write_cloud(self.cloud, self._point_fields(), scratch / f"points.{kind}")
-            if isinstance(self.planes.fitted.source, Patches):
-                self._write_planes(scratch)
-            if figures:
-                from fracjax.report import plane_figures  # Matplotlib is slow to import.
+            for table in self.tables().values():
+                write_layers(self._layers(table), scratch / "planes.gpkg")
 
-                plane_figures.write(self.planes, patch, scratch)
+    def charts(self, patch: Any = None) -> Iterator[Chart]:
+        return plane_charts.of_planes(self.planes, patch, self.cloud.unit)
+
+    def tables(self) -> Tables:
+        return {"planes": self._table} if isinstance(self.planes.fitted.source, Patches) else {}
 
     def _point_fields(self) -> pd.DataFrame:
         planes, source = self.planes, self.planes.fitted.source
@@ -71,34 +77,33 @@ class PlaneAnalysis(Printable):
             columns = {"plane": owner.astype(np.int32)} | {k: x[owner] for k, x in columns.items()}
             columns["outlier"] = planes.outliers.astype(np.uint8)
         else:
-            columns |= dict(
-                zip(
-                    ("normal_x", "normal_y", "normal_z"),
-                    planes.normal.T.astype(np.float32),
-                    strict=True,
-                )
-            )
+            normals = zip("xyz", planes.normal.T.astype(np.float32), strict=True)
+            columns |= {f"normal_{axis}": values for axis, values in normals}
         return pd.DataFrame(columns | {"residual": planes.residuals.astype(np.float32)})
 
-    def _write_planes(self, folder: Path) -> None:
+    @property
+    def _lines(self) -> Any:
+        return self.cloud.lines if self.planes.names is None else None
+
+    @cached_property
+    def _table(self) -> pd.DataFrame:
+        table = self.planes.to_frame().reset_index()
+        table.insert(0, "plane", table.index)
+        if self._lines is None:
+            return table
+        own, taken = pd.DataFrame(self._lines.drop(columns="geometry")), {*table, "fid", "geom"}
+        own = own.rename(columns=lambda name: f"input_{name}" if plain(name) in taken else name)
+        return pd.concat([table, own.reset_index(drop=True)], axis=1)
+
+    def _layers(self, table: pd.DataFrame) -> dict[str, Any]:
         import geopandas as gpd
 
-        table = self.planes.to_frame().reset_index()
-        lines = self.cloud.lines if self.planes.names is None else None
-        table.insert(0, "plane", table.index)
-        if lines is not None:
-            own, taken = pd.DataFrame(lines.drop(columns="geometry")), {*table, "fid", "geom"}
-            own = own.rename(columns=lambda name: f"input_{name}" if plain(name) in taken else name)
-            table = pd.concat([table, own.reset_index(drop=True)], axis=1)
-        write_csv(table, folder / "planes.csv")
-        centroids = gpd.points_from_xy(*self.planes.centroid.T)
-        centroids[~np.isfinite(self.planes.centroid).all(axis=1)] = None
-        shapes = {"planes": centroids} | ({} if lines is None else {"lines": lines.geometry.array})
-        layers = {
-            name: gpd.GeoDataFrame(table, geometry=x, crs=self.cloud.crs)
-            for name, x in shapes.items()
-        }
-        write_layers(layers, folder / "planes.gpkg")
+        shapes = {"planes": gpd.points_from_xy(*self.planes.centroid.T)}
+        shapes["planes"][~np.isfinite(self.planes.centroid).all(axis=1)] = None
+        if self._lines is not None:
+            shapes["lines"] = self._lines.geometry.array
+        crs = self.cloud.crs
+        return {name: gpd.GeoDataFrame(table, geometry=x, crs=crs) for name, x in shapes.items()}
 
 
 def analyse_planes(
@@ -123,8 +128,7 @@ def analyse_planes(
     weight_column, errors
         The field of weights; and the errors in x, y and z, as three numbers, three fields or one.
     """
-    if not isinstance(cloud, Cloud):
-        raise InputError("Read the file first, with read_cloud.")
+    check_read(cloud, Cloud, "read_cloud")
     options["resolution"] = cloud.resolution
     if weight_column is not None:
         options["weights"] = cloud.field(weight_column)

@@ -1,25 +1,27 @@
 """The spacing of every set of a map or a tape. docs/spacing.md describes the files."""
 
-import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from fracjax.display import Block, Printable
+from fracjax import plot
+from fracjax.display import Block, Heading
 from fracjax.errors import FitError, InputError
-from fracjax.io.writers import write_csv, write_layers
+from fracjax.io.writers import write_layers
 from fracjax.network.network import Network
 from fracjax.network.sets import UNASSIGNED
 from fracjax.network.spacings import Spacings
+from fracjax.report.analysis import Analysis, Tables, check_read, stacked
+from fracjax.report.charts import MAP, Chart, file_stems
 from fracjax.report.lengths import LengthAnalysis, analyse_lengths
-from fracjax.storage import staged
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SpacingAnalysis(Printable):
+class SpacingAnalysis(Analysis):
     """Each set's `Spacings`, or the reason why it has none, and the models that were fitted."""
 
     network: Network | None
@@ -36,45 +38,52 @@ class SpacingAnalysis(Printable):
     def blocks(self) -> Iterator[Block]:
         if self.network is not None:
             yield from self.network.blocks()
-        for name, found in self.spacings.items():
-            yield f"\n== Set {name} =="
-            yield from found.blocks()
-            if self.fits is not None:
-                fitted = list(self.fits.set_blocks(name))
-                yield from fitted[1 + len(found.notes) :]  # The sample has been described.
-        for name, reason in self.failures.items():
-            yield f"\n== Set {name} ==\nNo spacing. {reason}"
+        for name in (*self.spacings, *self.failures):
+            yield Heading(f"Set {name}")
+            yield from self.set_blocks(name)
 
-    def save(
-        self, folder: str | os.PathLike[str], *, figures: bool = True, inputs: Iterable[Path] = ()
-    ) -> None:
-        """Write the tables, the scanlines and the figures. `inputs` are never replaced."""
-        pieces = _stacked({name: found.pieces for name, found in self.spacings.items()})
-        runs = _stacked({name: x.arrangement.reset_index() for name, x in self.spacings.items()})
-        with staged(folder, inputs) as scratch:
-            write_csv(self.table.reset_index(), scratch / "spacing.csv")
-            write_csv(
-                pd.DataFrame(pieces).drop(columns="geometry", errors="ignore"),
-                scratch / "pieces.csv",
-            )
-            write_csv(runs, scratch / "arrangement.csv")
-            if self.fits is not None:
-                self.fits.write(scratch, figures=figures)
-            if self.network is not None:
-                layers = {"spacings": self.network.outcrop.lifted(pieces)}
-                write_layers(layers, scratch / "scanlines.gpkg")
-                write_csv(self.network.audit, scratch / "audit.csv")
-                if figures:
-                    self._draw(self.network, scratch)
+    def set_blocks(self, name: str) -> Iterator[Block]:
+        """Return one set's part of the summary."""
+        if name in self.failures:
+            yield f"No spacing. {self.failures[name]}"
+            return
+        yield from self.spacings[name].blocks()
+        if self.fits is not None:
+            described = 1 + len(self.spacings[name].notes)
+            yield from list(self.fits.set_blocks(name))[described:]
 
-    def _draw(self, network: Network, folder: Path) -> None:
-        from fracjax import plot  # Matplotlib is slow to import.
-        from fracjax.report.pages import file_stems, map_page, save
+    def tables(self) -> Tables:
+        runs = {name: found.arrangement.reset_index() for name, found in self.spacings.items()}
+        return {
+            "spacing": self.table.reset_index(),
+            "pieces": pd.DataFrame(self._pieces()).drop(columns="geometry", errors="ignore"),
+            "arrangement": stacked(runs),
+            **({} if self.fits is None else self.fits.tables()),
+            **({} if self.network is None else {"audit": self.network.audit}),
+        }
 
-        for name, stem in file_stems(self.spacings).items():
-            ax = (figure := map_page()).add_subplot()
-            plot.scanline_map(network, name, spacings=self.spacings[name], ax=ax)
-            save(figure, folder, f"{stem}_scanlines")
+    def charts(self) -> Iterator[Chart]:
+        if self.fits is not None:
+            yield from self.fits.charts()
+        for name in self.spacings:
+            yield from self.scanline_charts(name)
+
+    def scanline_charts(self, name: str) -> Iterator[Chart]:
+        """Return the map of a set's scanlines. A tape has none."""
+        if self.network is not None:
+            stem = f"{file_stems(self.spacings)[name]}_scanlines"
+            draw = partial(plot.scanline_map, self.network, name, spacings=self.spacings[name])
+            yield Chart(stem, "", f"{name}: the spacings along the scanlines.", draw, MAP)
+
+    def write_other_files(self, folder: Path) -> None:
+        if self.fits is not None:
+            self.fits.write_other_files(folder)
+        if self.network is not None:
+            layers = {"spacings": self.network.outcrop.lifted(self._pieces())}
+            write_layers(layers, folder / "scanlines.gpkg")
+
+    def _pieces(self) -> Any:
+        return stacked({name: found.pieces for name, found in self.spacings.items()})
 
 
 def analyse_spacing(
@@ -92,6 +101,7 @@ def analyse_spacing(
     `step`, `azimuth` and `scanlines` go to `Network.scanlines`. Unless `fit` is False, the
     spacings and the `options` go to `analyse_lengths`. A set that fails stops no other.
     """
+    check_read(data, Network | Spacings | Mapping, "read_network or read_tapes")
     failures: dict[str, str] = {}
     if isinstance(data, Network):
         spacings = {}
@@ -103,8 +113,6 @@ def analyse_spacing(
                 failures[name] = str(error)
         if not spacings:
             raise InputError(" ".join(dict.fromkeys(failures.values())))
-    elif not isinstance(data, Spacings | Mapping):
-        raise InputError("Read the file first, with read_network or read_tapes.")
     elif any(value is not None for value in (only, step, azimuth, scanlines)):
         raise InputError("only, step, azimuth and scanlines are for a map. Leave them out.")
     else:
@@ -117,7 +125,3 @@ def analyse_spacing(
             reason = (f"No model could be fitted. {error}",)
             spacings = {name: replace(x, notes=x.notes + reason) for name, x in spacings.items()}
     return SpacingAnalysis(data if isinstance(data, Network) else None, spacings, failures, fits)
-
-
-def _stacked(by_set: Mapping[str, Any]) -> Any:
-    return pd.concat(by_set, names=["set"]).reset_index(level="set").reset_index(drop=True)

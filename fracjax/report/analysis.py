@@ -1,0 +1,80 @@
+"""What whole analyses share: a summary, tables, figures, and a folder that holds them."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fracjax.display import Printable
+from fracjax.errors import InputError
+from fracjax.io.writers import write_csv
+from fracjax.report.charts import Chart, Figures, formats_of
+from fracjax.storage import staged
+
+Tables = dict[str, pd.DataFrame]
+
+
+class Analysis(Printable):
+    """A result that fills a folder."""
+
+    def tables(self) -> Tables:
+        """Return the tables that are saved as CSV, by their files' names."""
+        raise NotImplementedError
+
+    def charts(self) -> Iterable[Chart]:
+        """Return the figures, not yet drawn."""
+        raise NotImplementedError
+
+    def write_other_files(self, folder: Path) -> None:
+        """Write what is neither a table nor a figure."""
+
+    def save(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        figures: Figures = True,
+        inputs: Iterable[Path] = (),
+    ) -> None:
+        """Write the tables, figures and other files into a folder: all of them, or none.
+
+        Parameters
+        ----------
+        figures
+            True for quick PNG files and False for none, or the formats for print, such as
+            ``["png", "svg", "pdf"]``.
+        inputs
+            Files that must not be replaced.
+        """
+        with self._saving(folder, self.charts(), figures, inputs) as scratch:
+            self.write_other_files(scratch)
+
+    @contextmanager
+    def _saving(
+        self,
+        folder: str | os.PathLike[str],
+        charts: Iterable[Chart],
+        figures: Figures,
+        inputs: Iterable[Path],
+    ) -> Iterator[Path]:
+        formats = formats_of(figures)
+        with staged(folder, inputs) as scratch:
+            yield scratch
+            for stem, table in self.tables().items():
+                write_csv(table, scratch / f"{stem}.csv")
+            for chart in charts if formats else ():
+                for kind, content in chart.render(formats).items():
+                    (scratch / f"{chart.stem}.{kind}").write_bytes(content)
+
+
+def stacked(by_set: Mapping[str, Any]) -> Any:
+    """Return the sets' tables as one, whose first column names the set."""
+    return pd.concat(by_set, names=["set"]).reset_index(level="set").reset_index(drop=True)
+
+
+def check_read(data: object, kind: Any, reader: str) -> None:
+    """Raise unless the data are what a reader returns."""
+    if not isinstance(data, kind):
+        raise InputError(f"Read the file first, with {reader}.")

@@ -1,0 +1,1 @@
+"""The report: every analysis of a map, a table or a cloud, as one HTML page."""

@@ -1,0 +1,74 @@
+"""What a reader should know before quoting the findings."""
+
+import math
+from collections.abc import Iterator
+
+from fracjax.display import counted, number
+from fracjax.network.network import Network
+from fracjax.report.lengths import LengthAnalysis
+from fracjax.report.page.findings import law_name, set_title
+from fracjax.report.page.parts import Parts
+
+_FEW_COMPLETE = 30
+_UNSETTLED = 1.5
+
+
+def cautions(parts: Parts, names: list[str]) -> list[str]:
+    """Return the cautions on the whole, and on the named sets."""
+    found = [] if parts.network is None else list(_map(parts.network.network))
+    for name in names:
+        found += [f"{set_title(name)}: {text}" for text in _set(parts, name)]
+    if parts.lengths and any(x.unit is None for x in parts.lengths.samples.values()):
+        found.append("The files name no unit, so lengths are in their own. Name it with --unit.")
+    return found + [f"{part}: not given. {reason}" for part, reason in parts.missing.items()]
+
+
+def _map(network: Network) -> Iterator[str]:
+    audit = network.audit
+    yield from audit.reason[audit.action == "note"]
+    counts = audit.action.value_counts()
+    if dropped := counts.get("dropped", 0):
+        yield f"Left out: {counted(dropped, 'row')} of the input. The audit says why."
+    if doubtful := counts.get("near miss", 0) + counts.get("suspect", 0):
+        yield f"The map looks wrongly drawn in {counted(doubtful, 'place')}, as the audit lists."
+
+
+def _set(parts: Parts, name: str) -> Iterator[str]:
+    if parts.lengths is not None and name in parts.lengths.rankings:
+        yield from _lengths(parts.lengths, name)
+    if parts.spacing is not None and name in parts.spacing.failures:
+        yield f"no spacing. {parts.spacing.failures[name]}"
+    if parts.spacing is not None and name in parts.spacing.spacings:
+        yield from parts.spacing.spacings[name].notes
+    if parts.model is not None and name in parts.model.failures:
+        yield f"no discs. {parts.model.failures[name]}"
+    if name in parts.radii:
+        low, high = parts.radii[name].sensitivity.agg(["min", "max"])
+        if high > _UNSETTLED * low:
+            yield f"the mean radius runs from {low:.2g} to {high:.2g}, by the truncation chosen."
+    if parts.check is not None and name in parts.check.observed:
+        within = parts.check.table.within[name]
+        if not within.all():
+            yield f"simulated discs miss the map in {', '.join(within.index[~within])}."
+
+
+def _lengths(analysis: LengthAnalysis, name: str) -> Iterator[str]:
+    ranking, found = analysis.rankings[name], analysis.uncertainty.get(name)
+    sample, law = ranking.sample, law_name(ranking.best.name)
+    yield from sample.notes
+    if sample.weights[~sample.censored].sum() < _FEW_COMPLETE:
+        yield f"with under {_FEW_COMPLETE} complete lengths, the ranking and the limits are rough."
+    if found and found.tests and ranking.best.name in found.tests.rejected:
+        yield f"a test of fit rejects even the {law}, so take it as an approximation."
+    if found and found.note:
+        yield found.note
+    if math.isinf(ranking.best.mean):
+        yield f"the {law} has no finite mean. Do not use it beyond the lengths that were seen."
+    elif ranking.mean_check is not None and ranking.mean_check.differs:
+        free = number(ranking.mean_check.model_free, sample.unit)
+        yield f"the mean that assumes no law is {free}: the {law} may misjudge the longest traces."
+    if ranking.method == "survival" and sample.censored.any() and sample.upper is None:
+        yield (
+            "if an outcrop's edge cut these traces, the survival method makes them too long. The "
+            "unbiased method, tips, needs the map or a censored_ends column."
+        )
