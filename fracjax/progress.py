@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib.util import find_spec
 
 from rich.console import Console
 from rich.progress import Progress
@@ -22,7 +23,8 @@ def console() -> Console:
 @contextmanager
 def progress_bar(title: str, total: int, *, wanted: bool = True) -> Iterator[Advance]:
     """Yield a function that any thread can call with the number of steps that it has done."""
-    seen = wanted and (console().is_terminal or console().is_jupyter)
+    in_notebook = console().is_jupyter
+    seen = wanted and bool(find_spec("ipywidgets") if in_notebook else console().is_terminal)
     bar = Progress(console=console(), transient=True, disable=not seen)
     task, due = bar.add_task(title, total=total), time.monotonic() + _QUIET_SECONDS
 

@@ -39,13 +39,15 @@ def survival_diagram(sample: Sample, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def kaplan_meier(estimate: "KaplanMeier", *, ax: Axes | None = None) -> Axes:
+def kaplan_meier(
+    estimate: "KaplanMeier", *, unit: str | None = None, ax: Axes | None = None
+) -> Axes:
     """Draw the Kaplan-Meier survival curve in its 95 % band."""
     if isinstance(estimate, Sample):
         raise InputError("Give the estimate, fracjax.kaplan_meier(sample), and not the sample.")
     ax = style.axes(ax)
     style.legend(ax, draw_estimate(ax, estimate), "upper right")
-    ax.set(xlabel="Length", ylabel="Share of traces longer")
+    ax.set(xlabel=style.with_unit("Length", unit), ylabel="Share of traces longer")
     return ax
 
 

@@ -70,7 +70,7 @@ def _set(parts: Parts, name: str, found: Mapping[str, Estimate]) -> Iterator[str
         yield from _lengths(parts.lengths, name, found)
     if parts.spacing is not None and "Mean spacing" in found:
         kind = parts.spacing.spacings[name].summary()["arrangement"]
-        usually = "mostly " * (len(parts.spacing.spacings[name].arrangement) > 1)
+        usually = "most often " * (len(parts.spacing.spacings[name].arrangement) > 1)
         how = (
             f", and they are {usually}spaced {_ARRANGEMENTS[kind]}" if kind in _ARRANGEMENTS else ""
         )

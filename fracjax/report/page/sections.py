@@ -50,7 +50,8 @@ def _map(parts: Parts, charts: dict[str, Chart]) -> Iterator[Item]:
         yield Heading("Intensity")
         yield (
             "P10 is the number of traces per length of a line square to the set, P20 their number "
-            "per area, and P21 their length per area. These and the mean length assume no law."
+            "per area, and P21 their length per area. These and the mean length assume no law. "
+            "Their 95 % limits take the traces as independent; those under Spacing do not."
         )
         yield from parts.network.intensity_blocks()
         yield charts["p21"]
