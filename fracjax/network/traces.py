@@ -81,8 +81,10 @@ def join(lines: Geometries, group: Indices, tolerance: float) -> tuple[Geometrie
     same = group[owner[tips[later]]] == group[owner[tips[earlier]]]
     xy[tips] = xy[tips[earliest(len(tips), later[same], earlier[same])]]
     groups, index = np.unique(group, return_inverse=True)
-    snapped = shapely.multilinestrings(shapely.linestrings(xy, indices=owner), indices=index)
-    merged, owner = simple_parts(shapely.line_merge(snapped))
+    order = np.argsort(index, kind="stable")  # Shapely collects only neighbouring items.
+    snapped = shapely.linestrings(xy, indices=owner)[order]
+    collected = shapely.multilinestrings(snapped, indices=index[order])
+    merged, owner = simple_parts(shapely.line_merge(collected))
     return merged, groups[owner]
 
 

@@ -164,3 +164,16 @@ def test_traces_drawn_as_segments_are_noted_and_can_be_joined():
     joined = fj.read_network(lines, W, join=True)
     assert joined.traces["length"].tolist() == approx([8 * 2**0.5, 6])
     assert joined.audit.query("action == 'joined'").source_row.tolist() == list(range(1, 8))
+
+
+def test_segments_are_joined_whatever_the_order_of_their_rows():
+    ends = [
+        [(1, 1), (2, 1)],
+        [(1, 5), (3, 5)],
+        [(4, 1), (2, 1)],
+        [(6, 6), (7, 6)],
+        [(3, 5), (8, 5)],
+    ]
+    joined = fj.read_network(list(map(LineString, ends)), W, join=True).traces
+    assert joined["length"].tolist() == approx([3, 7, 1])
+    assert joined.source_row.tolist() == [0, 1, 3]
