@@ -12,8 +12,11 @@ from pyproj import CRS, Transformer
 from fracjax.errors import InputError
 from fracjax.network.layers import Audit, Layer
 from fracjax.network.lines import Points
+from fracjax.network.segments import as_xy
 
 MAX_DISTORTION = 0.01
+# A projection that shears can be true along both axes, and far off between them.
+_UNIT_STEPS = as_xy(np.exp(1j * np.radians([0, 45, 90, 135])))
 _UNITS = {"metre": "m", "meter": "m", "kilometre": "km", "foot": "ft", "us survey foot": "US ft"}
 
 
@@ -53,7 +56,9 @@ def unit_name(crs: CRS | None) -> str | None:
 
 def transform(points: Points, source: CRS, target: CRS) -> Points:
     """Return x and y in another CRS, and any z as it was."""
-    moved = _transformer(source, target).transform(*points.T[:2])
+    # Older pyproj takes an array of one item for a scalar, and NumPy then warns.
+    x, y = points[0, :2] if len(points) == 1 else points.T[:2]
+    moved = _transformer(source, target).transform(x, y)
     return np.column_stack([*moved, points[:, 2:]])
 
 
@@ -84,23 +89,26 @@ def keeps_lengths(crs: Any, place: Points) -> bool:
     """Return whether a CRS is true to scale at a place. Web Mercator seldom is."""
     if not crs.is_projected:
         return not crs.is_geographic
-    steps = place + np.array([[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]])
-    lon, lat = transform(steps, crs, crs.geodetic_crs).T * _degrees_per_unit(crs.geodetic_crs)
-    metres = crs.get_geod().inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])[2]
+    lon, lat = _degrees(np.vstack([place, place + _UNIT_STEPS]), crs).T
+    metres = crs.get_geod().inv(np.full(4, lon[0]), np.full(4, lat[0]), lon[1:], lat[1:])[2]
     # NaN means local coordinates under a nominal CRS, which are best left as they are.
     return not (np.abs(metres / crs.axis_info[0].unit_conversion_factor - 1) > MAX_DISTORTION).any()
 
 
-def _degrees_per_unit(crs: CRS) -> float:
-    return float(np.degrees(crs.axis_info[0].unit_conversion_factor))
+def _degrees(points: Points, crs: Any) -> Points:
+    """Return longitudes and latitudes. Some datums count in grads, or from their own meridian."""
+    geodetic = crs.geodetic_crs
+    meridian = geodetic.prime_meridian
+    radians = transform(points, crs, geodetic) * geodetic.axis_info[0].unit_conversion_factor
+    radians[:, 0] += meridian.longitude * meridian.unit_conversion_factor
+    return np.degrees(radians)
 
 
 def _utm(layer: Layer) -> CRS:
     """Return the UTM zone at a layer's centre, on the layer's own datum if that is not Earth's."""
-    geodetic = layer.crs.geodetic_crs
-    lon, lat = transform(_centre(layer)[None], layer.crs, geodetic)[0] * _degrees_per_unit(geodetic)
+    lon, lat = _degrees(_centre(layer)[None], layer.crs)[0]
     zone = int((lon + 180) // 6) % 60 + 1
-    ellipsoid = geodetic.ellipsoid
+    ellipsoid = layer.crs.geodetic_crs.ellipsoid
     if abs(ellipsoid.semi_major_metre / 6378137 - 1) < 0.01:
         return CRS.from_epsg((32600 if lat >= 0 else 32700) + zone)
     axes = {"a": ellipsoid.semi_major_metre, "b": ellipsoid.semi_minor_metre}

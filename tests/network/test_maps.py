@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import shapely
 from numpy.testing import assert_allclose
+from pyproj import Geod
 from pytest import approx
 from shapely import LineString, MultiLineString, MultiPolygon, Point, Polygon, box
 
@@ -248,6 +249,19 @@ def test_any_crs_gives_true_lengths_in_metres(traces_crs, boundary_crs):
     assert network.traces.censored_ends.tolist() == [1] * 60
     assert network.lengths().unit == "m"
     assert "Reprojected" in notes(network)
+
+
+@pytest.mark.parametrize(
+    ("crs", "lon", "lat"), [("ESRI:54008", 10, 45), ("EPSG:4805", 16, 47), ("EPSG:4813", 107, -6)]
+)
+def test_sheared_projections_and_other_meridians_give_geodesic_lengths(crs, lon, lat):
+    def reached(metres, azimuths):
+        return [Geod(ellps="WGS84").fwd(lon, lat, x, metres)[:2] for x in azimuths]
+
+    traces = frame(*([(lon, lat), end] for end in reached(100, [0, 45, 90, 135])), crs=4326)
+    boundary = frame(Polygon(reached(300, [0, 90, 180, 270])), crs=4326)
+    network = fj.read_network(traces.to_crs(crs), boundary.to_crs(crs))
+    assert_allclose(network.traces["length"], 100, rtol=1e-3)
 
 
 def test_ends_snapped_in_degrees_stay_on_a_long_edge():
