@@ -55,8 +55,10 @@ def flatten(
 ) -> tuple[Geometries, Geometries, Plane | None]:
     """Return the traces and the boundary in two dimensions, and the plane if one was used."""
     geometry, n = np.concatenate([traces, boundary]), len(traces)
-    if not shapely.has_z(geometry).any():
+    if (shapely.get_coordinate_dimension(geometry) <= 2).all():
         return traces, boundary, None
+    if not shapely.has_z(geometry).any():  # They have measures, M, which GDAL would not write.
+        return shapely.force_2d(traces), shapely.force_2d(boundary), None
     has_height = _has_height(geometry, rows, audit)
     plane = _best_fit(shapely.get_coordinates(geometry[has_height], include_z=True), audit)
     if plane is None or plane.dip < MAX_PLAN_DIP:

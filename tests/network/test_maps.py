@@ -264,6 +264,12 @@ def test_sheared_projections_and_other_meridians_give_geodesic_lengths(crs, lon,
     assert_allclose(network.traces["length"], 100, rtol=1e-3)
 
 
+def test_measures_along_lines_are_dropped():
+    lines = shapely.from_wkt(["LINESTRING M (1 1 5, 2 1 6)", "LINESTRING M (1 5 0, 13 5 9)"])
+    traces = fj.read_network(list(lines), shapely.box(0, 0, 10, 10)).traces
+    assert traces.geometry.to_wkt().tolist() == ["LINESTRING (1 1, 2 1)", "LINESTRING (1 5, 10 5)"]
+
+
 def test_ends_snapped_in_degrees_stay_on_a_long_edge():
     edge = np.array([(15.0, 45.0), (15.02, 45.0)])
     lines = [[(x, 45.0), (x, 45.0001)] for x in np.linspace(15.005, 15.015, 5)]
