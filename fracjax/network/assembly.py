@@ -61,9 +61,8 @@ def assemble(
     area = Window.of(window(outline, tolerance, audit))
     lines, rows = traces.clean(lines, rows, tolerance, audit)
     if join and len(lines):
-        lines, rows = traces.clean(
-            *traces.join_rows(lines, rows, tolerance, audit), tolerance, audit
-        )
+        lines, rows = traces.join_rows(lines, rows, tolerance, audit)
+        lines, rows = traces.clean(lines, rows, tolerance, audit)
     pieces = clip(lines, area, tolerance)
     if not pieces.trace.size:
         raise _nothing_inside(lines, area.polygon, outline.source, audit)
@@ -163,10 +162,8 @@ def _audit_clipping(
         pieces.trace, shapely.length(pieces.lines), len(lines)
     )
     audit.add(rows[count == 0], "dropped", "outside the boundary")
-    split, clipped = (
-        count > 1,
-        (count == 1) & (hidden > 1e-6 * tolerance + 1e-9 * shapely.length(lines)),
-    )
+    split = count > 1
+    clipped = (count == 1) & (hidden > 1e-6 * tolerance + 1e-9 * shapely.length(lines))
     audit.add(rows[split], "split", [f"the boundary cuts it into {n} pieces" for n in count[split]])
     audit.add(
         rows[clipped],

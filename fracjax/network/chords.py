@@ -5,10 +5,9 @@ import shapely
 
 from fracjax.exposure import Exposure
 from fracjax.network.clipping import Window, clip
-from fracjax.network.intensity import heading
 from fracjax.network.layers import Geometries, Mask
 from fracjax.network.outcrop import Outcrop
-from fracjax.network.segments import as_xy
+from fracjax.network.segments import as_xy, heading
 
 _DIRECTIONS, _LINES = 24, 200
 

@@ -39,7 +39,7 @@ class Inputs(NamedTuple):
         }
         own = pd.concat(self.attributes).iloc[outcrop.rows].reset_index(drop=True)
         taken = {*columns, "geometry", "geom", "fid"}  # A GeoPackage ignores letter case.
-        for name, values in zip(map(str, own), (x for _, x in own.items()), strict=True):
+        for name, values in own.rename(columns=str).items():
             while name.lower() in taken:
                 name = f"input_{name}"
             taken.add(name.lower())

@@ -3,10 +3,9 @@
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from scipy.spatial import cKDTree
 
 from fracjax.network.layers import Geometries, Indices, Mask
-from fracjax.network.segments import Segments, as_spots, distances
+from fracjax.network.segments import Segments, as_spots, distances, tree_of
 
 Points = NDArray[np.float64]
 
@@ -54,8 +53,7 @@ def gaps(points: Points, lines: Geometries, reach: float) -> Points:
 
 def close_pairs(points: Points, distance: float) -> tuple[Indices, Indices]:
     """Return the pairs (later, earlier) of points within `distance` of each other."""
-    tree = cKDTree(points, balanced_tree=False, compact_nodes=False)
-    earlier, later = tree.query_pairs(distance, output_type="ndarray").T
+    earlier, later = tree_of(points).query_pairs(distance, output_type="ndarray").T
     return later, earlier
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fracjax.display import Block, Printable, counted, number
 from fracjax.errors import InputError, check_length
-from fracjax.network import domains, intensity, sensitivity, sets
+from fracjax.network import circles, domains, sensitivity, set_tables, sets
 from fracjax.network.chords import exposure
 from fracjax.network.flaws import find_flaws
 from fracjax.network.graph import ABUTTING, graph
@@ -25,7 +25,6 @@ from fracjax.network.sets import Ranges
 from fracjax.network.spacings import Spacings
 from fracjax.network.surface import Plane
 from fracjax.network.topology import Topology
-from fracjax.orientation import mean_azimuth
 from fracjax.sample import Sample
 
 SetName = str | int | None
@@ -184,12 +183,7 @@ class Network(Printable):
 
     def orientations(self) -> pd.DataFrame:
         """Return each set's mean azimuth, its standard error and their spread, by length."""
-        azimuth, length = self.outcrop.azimuth, self.outcrop.length
-        rows = {
-            name: {"traces": rows.size, **sets.axial_statistics(azimuth[rows], length[rows])}
-            for name, rows in self.outcrop.by_set().items()
-        }
-        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("set")
+        return set_tables.orientation_table(self.outcrop)
 
     def with_sets(self, ranges: Ranges | int | None = None) -> "Network":
         """Return the map with its traces put into new sets, by azimuth.
@@ -207,7 +201,7 @@ class Network(Printable):
 
     def intensity(self) -> pd.DataFrame:
         """Return each set's P10, P20, P21 and mean length, edge-corrected, with 95 % limits."""
-        return intensity.intensity_table(self.outcrop)
+        return set_tables.intensity_table(self.outcrop)
 
     def intensity_map(
         self, set: SetName = None, *, cell: float | None = None, radius: float | None = None
@@ -218,7 +212,7 @@ class Network(Printable):
         `radius` is by default one and a half cells.
         """
         chosen = self._chosen(set)
-        return intensity.intensity_map(self.outcrop, self.topology.graph, chosen, cell, radius)
+        return circles.intensity_map(self.outcrop, self.topology.graph, chosen, cell, radius)
 
     def circles(self, radius: Any, centres: Any = None, *, set: SetName = None) -> gpd.GeoDataFrame:
         """Return Mauldon's density, intensity and mean length in circles, for a set or all traces.
@@ -228,7 +222,7 @@ class Network(Printable):
         """
         if centres is not None:
             centres = self.inputs.points(self.outcrop, centres)
-        return intensity.circles(self.outcrop, self._chosen(set), radius, centres)
+        return circles.mauldon_estimates(self.outcrop, self._chosen(set), radius, centres)
 
     def domains(self, polygons: Any, name_column: str | None = None) -> domains.Domains:
         """Analyse each polygon of a layer as its own window. Those of one name are one domain."""
@@ -256,18 +250,7 @@ class Network(Printable):
 
     def summary(self) -> pd.DataFrame:
         """Return each set's counts, total length, and mean azimuth weighted by length."""
-        ends, length = self.outcrop.censored_ends, self.outcrop.length
-        rows = {
-            name: {
-                "traces": rows.size,
-                "one_end_censored": (ends[rows] == 1).sum(),
-                "both_censored": (ends[rows] == 2).sum(),
-                "total_length": length[rows].sum(),
-                "mean_azimuth": mean_azimuth(self.outcrop.azimuth[rows], length[rows]),
-            }
-            for name, rows in self.outcrop.by_set().items()
-        }
-        return pd.DataFrame.from_dict(rows, orient="index").rename_axis("set")
+        return set_tables.summary_table(self.outcrop)
 
     def in_map_coordinates(self) -> tuple[gpd.GeoDataFrame, gpd.GeoDataFrame]:
         """Return the traces and the boundary where a GIS expects them: in 3D on a steep outcrop."""

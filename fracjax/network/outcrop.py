@@ -121,7 +121,7 @@ class Outcrop:
 
     def frame(self, columns: Mapping[str, Any], shapes: Geometries) -> gpd.GeoDataFrame:
         """Return a layer in the coordinates of the pieces."""
-        geometry = gpd.array.GeometryArray(shapes, crs=None if self.plane else self.crs)
+        geometry = gpd.GeoSeries(shapes, crs=None if self.plane else self.crs).array
         return gpd.GeoDataFrame({**columns, "geometry": geometry}, copy=True)
 
     @cached_property

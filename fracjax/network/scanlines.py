@@ -11,11 +11,10 @@ from fracjax.errors import InputError, check_length
 from fracjax.network.chords import parallel_lines, width_across
 from fracjax.network.clipping import clip
 from fracjax.network.contacts import least, meetings
-from fracjax.network.intensity import heading
 from fracjax.network.layers import Geometries, Indices, Mask
 from fracjax.network.lines import simple_parts
 from fracjax.network.outcrop import Outcrop
-from fracjax.network.segments import Lengths, Segments
+from fracjax.network.segments import Lengths, Segments, heading
 from fracjax.network.sets import WIDEST_SET, axial_statistics
 from fracjax.network.spacings import BLIND_ANGLE, Spacings, strips
 
@@ -51,10 +50,8 @@ def measure(
     start, stop, run = chainage[first], chainage[first + 1], run[first]
     # Terzaghi's correction, stretch by stretch: only the distance gained across strike counts.
     sine = np.abs((tapes.direction * across).real)
-    gained, row = (
-        np.cumsum(sine * tapes.length),
-        np.searchsorted(tapes.chainage, chainage, "right") - 1,
-    )
+    gained = np.cumsum(sine * tapes.length)
+    row = np.searchsorted(tapes.chainage, chainage, "right") - 1
     left = tapes.chainage[row] + tapes.length[row] - chainage
     spacing = np.diff(gained[row] - sine[row] * left)[first]
     ends = 2 - crossed[first].astype(int) - crossed[first + 1]
@@ -106,9 +103,8 @@ def _runs(
     inside, segments = row[is_line][pieces.trace], Segments.of(pieces.lines)
     gained = np.bincount(segments.line, np.abs(((segments.end - segments.start) * across).real))
     length = shapely.length(pieces.lines)
-    steep = (gained / length >= np.sin(np.radians(BLIND_ANGLE)) - 1e-9) & (
-        length > 2 * outcrop.tolerance
-    )
+    steep = gained / length >= np.sin(np.radians(BLIND_ANGLE)) - 1e-9
+    steep &= length > 2 * outcrop.tolerance
     if not steep.any():
         raise InputError(
             f"Every scanline runs within {BLIND_ANGLE}° of the set. Lay them across its traces."

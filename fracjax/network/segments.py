@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 
 from fracjax.errors import InputError
 from fracjax.network.layers import Geometries, Indices, Mask
@@ -32,6 +32,16 @@ def as_spots(xy: NDArray[np.float64]) -> Spots:
 def as_xy(spots: Spots) -> NDArray[np.float64]:
     """Return complex numbers as rows of x and y."""
     return np.ascontiguousarray(spots).view(float).reshape(-1, 2)
+
+
+def heading(azimuth: float) -> complex:
+    """Return the unit step along an azimuth."""
+    return complex(np.exp(1j * np.radians(90 - azimuth)))
+
+
+def tree_of(xy: NDArray[np.float64]) -> KDTree:
+    """Return a k-d tree that is quick to build."""
+    return KDTree(xy, leafsize=16, balanced_tree=False, compact_nodes=False)
 
 
 class Segments(NamedTuple):
@@ -200,7 +210,7 @@ def _classes(segments: Segments, longest: float, reach: float) -> list[_Class]:
     floors = [0, *(np.flatnonzero(counts[1:] > 500) + 1), counts.size]
     for low, high in pairwise(floors):
         if (chosen := np.flatnonzero((level >= low) & (level < high))).size:
-            tree = cKDTree(as_xy(middle[chosen]), balanced_tree=False, compact_nodes=False)
+            tree = tree_of(as_xy(middle[chosen]))
             classes.append(_Class(tree, row[chosen], size[chosen].max()))
     return classes
 

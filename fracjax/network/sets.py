@@ -35,11 +35,10 @@ def axial_statistics(azimuth: Lengths, length: Lengths) -> dict[str, float]:
     turned = length / length.sum() * np.exp(2j * np.radians(azimuth - mean))
     resultant = float(np.clip(turned.real.sum(), 1e-300, 1))
     freedom = azimuth.size / (azimuth.size - 1) if azimuth.size > 1 else np.nan
+    stderr = np.degrees(np.sqrt(freedom * turned.imag @ turned.imag) / resultant) / 2
     return {
         "mean_azimuth": mean,
-        "azimuth_stderr": float(
-            np.minimum(np.degrees(np.sqrt(freedom * turned.imag @ turned.imag) / resultant) / 2, 90)
-        ),
+        "azimuth_stderr": float(np.minimum(stderr, 90)),
         "azimuth_std": float(np.degrees(np.sqrt(np.abs(2 * np.log(resultant)))) / 2),
         "resultant": resultant,
     }

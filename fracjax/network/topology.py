@@ -181,9 +181,8 @@ class Topology(Printable):
         graph = self.graph
         at_start = graph.nodes.junction[graph.tip_node[::2]]
         group = components(graph.passing.size, *self._links)[at_start]
-        return np.argsort(np.argsort(-np.bincount(group, self.outcrop.length), kind="stable"))[
-            group
-        ]
+        longest_first = np.argsort(-np.bincount(group, self.outcrop.length), kind="stable")
+        return np.argsort(longest_first)[group]
 
     @cached_property
     def _in_backbone(self) -> Mask:

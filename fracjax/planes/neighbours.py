@@ -16,12 +16,17 @@ _USUAL = 30
 _TILE = 8192
 
 
+def tree_of(xyz: Any, leafsize: int = 32) -> Any:
+    """Return a k-d tree that is quick to build."""
+    from scipy.spatial import KDTree  # It is slow to import, and fits of patches need none.
+
+    return KDTree(xyz, leafsize=leafsize, balanced_tree=False, compact_nodes=False)
+
+
 class Neighbourhoods:
     """Each point's nearest neighbours, found a tile at a time."""
 
     def __init__(self, xyz: Any, count: int | None, radius: float | None) -> None:
-        from scipy.spatial import cKDTree
-
         if count is not None and not (isinstance(count, Integral) and 3 <= count <= MAX_NEIGHBOURS):
             raise InputError(
                 f"neighbours must be a whole number from 3 to {MAX_NEIGHBOURS:,}, not {count!r}."
@@ -34,11 +39,8 @@ class Neighbourhoods:
         self._lone = np.flatnonzero(~finite)  # They are nobody's neighbours.
         # In the tree's own order, neighbouring queries read the same memory.
         rows = np.flatnonzero(finite)
-        options = {"balanced_tree": False, "compact_nodes": False, "leafsize": 32}
-        self._rows = rows[
-            cKDTree(np.take(xyz, rows, axis=0), **options | {"leafsize": 128}).indices
-        ]
-        self._tree = cKDTree(np.take(xyz, self._rows, axis=0), **options)
+        self._rows = rows[tree_of(np.take(xyz, rows, axis=0), leafsize=128).indices]
+        self._tree = tree_of(np.take(xyz, self._rows, axis=0))
         if self.count is None:
             self._sizes(self._tree.data[:: max(self._tree.n // 200, 1)])  # Refuses early.
 

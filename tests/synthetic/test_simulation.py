@@ -2,7 +2,7 @@ import numpy as np
 import shapely
 from pytest import approx
 from scipy import stats
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 
 import fracjax as fj
 
@@ -36,7 +36,7 @@ def test_clusters_bring_centres_together_at_the_same_density():
         return fj.simulate(joints, 20).traces.centroid.get_coordinates().to_numpy()
 
     even, clustered = centres(1), centres(20)
-    gaps = [cKDTree(xy).query(xy, 2)[0][:, 1].mean() for xy in (even, clustered)]
+    gaps = [KDTree(xy).query(xy, 2)[0][:, 1].mean() for xy in (even, clustered)]
     assert gaps[0] == approx(0.5 / 5**0.5, rel=0.05)
     assert gaps[1] < 0.75 * gaps[0]
     assert len(clustered) == approx(2000, rel=0.1)

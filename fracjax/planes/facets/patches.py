@@ -7,8 +7,9 @@ import numpy as np
 from fracjax.distributions.family import Floats
 from fracjax.engine.runtime import concurrently
 from fracjax.planes.facets.regions import NOISE, NORMAL, PAIRS, RESIDUAL, merge
-from fracjax.planes.facets.voxels import NEIGHBOURS, Voxels, tree_of
+from fracjax.planes.facets.voxels import NEIGHBOURS, Voxels
 from fracjax.planes.fitting import fit_planes
+from fracjax.planes.neighbours import tree_of
 from fracjax.progress import Advance
 
 TILE = 2**16  # Patches.

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from fracjax.distributions.family import Floats
 
@@ -41,11 +40,6 @@ def voxels(xyz: Floats, noise: float | None) -> Voxels:
     if first.size < code.size:
         points = np.add.reduceat(points, first) / count[:, None]
     return Voxels(points, count, order, centre)
-
-
-def tree_of(xyz: Floats) -> Any:
-    """Return a k-d tree that is quick to build."""
-    return cKDTree(xyz, leafsize=32, balanced_tree=False, compact_nodes=False)
 
 
 def _sorted(xyz: Floats) -> tuple[Any, Any, Floats, float]:

@@ -1,7 +1,7 @@
 """True spacing between the planes of one set."""
 
 import numpy as np
-from scipy.spatial import cKDTree
+from scipy.spatial import KDTree
 
 from fracjax.distributions.family import Floats
 
@@ -16,7 +16,7 @@ def steps(centroid: Floats, pole: Floats, radius: Floats, rms: Floats) -> Floats
     """
     if len(centroid) < 2:
         return np.zeros(0)
-    other = cKDTree(centroid).query(centroid, range(2, min(_CANDIDATES, len(centroid)) + 1))[1]
+    other = KDTree(centroid).query(centroid, range(2, min(_CANDIDATES, len(centroid)) + 1))[1]
     between, apart = pole[:, None] + pole[other], centroid[other] - centroid[:, None]
     between /= np.linalg.norm(between, axis=-1, keepdims=True)
     height = np.sum(apart * between, axis=-1)

@@ -1,13 +1,11 @@
-"""How much fracture a map holds: in all, on a grid, and within circles."""
+"""What circles on a map hold: Mauldon's estimates, and maps of intensity."""
 
 from numbers import Real
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
-import pandas as pd
 import shapely
-from scipy.special import stdtrit
 
 from fracjax.errors import InputError, check_length
 from fracjax.network.clipping import Window
@@ -15,57 +13,11 @@ from fracjax.network.graph import KINDS, Graph
 from fracjax.network.layers import Indices, Mask
 from fracjax.network.outcrop import Outcrop
 from fracjax.network.segments import Lengths, Segments, Spots, as_spots, as_xy, near_pairs
-from fracjax.network.sets import WIDEST_SET, axial_statistics
 from fracjax.network.topology import connectivity
 
 MAX_CELLS = 1_000_000
 _USUAL_CELLS = 2500
 _SEGMENTS_AT_ONCE = 2**17
-
-
-def intensity(outcrop: Outcrop, rows: Any, *, one_set: bool) -> dict[str, float]:
-    """Return P10, P20, P21 and the mean length of some pieces, with 95 % limits.
-
-    Each is a sum over the input traces, which are taken to be independent.
-    """
-    area, length = outcrop.window.polygon.area, outcrop.length[rows]
-    half_tips = 1 - outcrop.censored_ends[rows] / 2
-    trace = np.unique(outcrop.rows[rows], return_inverse=True)[1]
-
-    def shares(values: Lengths) -> Lengths:
-        return np.bincount(trace, values) / values.sum()
-
-    def limits(name: str, value: float, influence: Lengths) -> dict[str, float]:
-        count = influence.size
-        spread = np.exp(stdtrit(count - 1, 0.975) * np.sqrt(influence @ influence))
-        return {name: value, f"{name}_low": value / spread, f"{name}_high": value * spread}
-
-    across = np.full(length.size, np.nan)
-    axis = axial_statistics(outcrop.azimuth[rows], length)
-    if one_set and axis["azimuth_std"] <= WIDEST_SET:
-        across = extents_across(outcrop, axis["mean_azimuth"])[rows]
-    with np.errstate(all="ignore"):
-        return {
-            "traces": length.size,
-            **limits("p10", across.sum() / area, shares(across)),
-            **limits("p20", half_tips.sum() / area, shares(half_tips)),
-            **limits("p21", length.sum() / area, shares(length)),
-            **limits(
-                "mean_length", length.sum() / half_tips.sum(), shares(length) - shares(half_tips)
-            ),
-        }
-
-
-def heading(azimuth: float) -> complex:
-    """Return the unit step along an azimuth."""
-    return complex(np.exp(1j * np.radians(90 - azimuth)))
-
-
-def extents_across(outcrop: Outcrop, azimuth: float) -> Lengths:
-    """Return how far each piece advances along an azimuth, and so how many scanlines it cuts."""
-    segments = outcrop.segments
-    advance = np.abs((segments.direction * heading(azimuth).conjugate()).real) * segments.length
-    return np.bincount(segments.line, advance, len(outcrop.lines)).astype(float)
 
 
 def intensity_map(
@@ -79,9 +31,8 @@ def intensity_map(
     radius = 1.5 * cell if radius is None else radius
     check_length(radius, "radius")
     centres = _grid(outcrop.window, cell)
-    squares = shapely.box(
-        *as_xy(centres - cell * (0.5 + 0.5j)).T, *as_xy(centres + cell * (0.5 + 0.5j)).T
-    )
+    corner = cell * (0.5 + 0.5j)
+    squares = shapely.box(*as_xy(centres - corner).T, *as_xy(centres + corner).T)
     shown = shapely.intersects(outcrop.window.polygon, squares)
     centres, radii = centres[shown], np.full(shown.sum(), float(radius))
     area = _areas(outcrop.window, centres, radii)
@@ -107,7 +58,9 @@ def intensity_map(
     return outcrop.frame(columns, squares[shown])
 
 
-def circles(outcrop: Outcrop, chosen: Mask, radius: Any, centres: Any) -> gpd.GeoDataFrame:
+def mauldon_estimates(
+    outcrop: Outcrop, chosen: Mask, radius: Any, centres: Any
+) -> gpd.GeoDataFrame:
     """Return Mauldon's estimates for each circle. They are NaN for one that leaves the window."""
     for value in np.ravel(radius).tolist():
         check_length(value, "radius")
@@ -220,13 +173,3 @@ def _points_within(centres: Spots, radii: Lengths, spots: Spots) -> tuple[Indice
     )
     within = np.abs(spots[spot] - centres[circle]) <= radii[circle]
     return circle[within], spot[within]
-
-
-def intensity_table(outcrop: Outcrop) -> pd.DataFrame:
-    """Return a row for each set, and one for all of them together if there are several."""
-    rows = {name: intensity(outcrop, x, one_set=True) for name, x in outcrop.by_set().items()}
-    if len(rows) > 1:
-        rows["all sets" + " together" * ("all sets" in rows)] = intensity(
-            outcrop, slice(None), one_set=False
-        )
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("set")
