@@ -18,6 +18,7 @@ from fracjax.lengths.result import Fit
 
 _FEWEST_LENGTHS, _MOST_LENGTHS = 400, 130_000
 _KNOTS = 32
+_MOST_STEPS_IN_A_GAP = 20
 
 
 def simulated_rows(fit: Fit, stream: int) -> Urn:
@@ -81,12 +82,13 @@ def _divided(fit: Fit, count: int) -> tuple[Floats, Floats]:
 def _rounded(fit: Fit, seen: Group, length: Floats, mass: Floats) -> tuple[Floats, Floats]:
     """Round the law as the lengths seen were rounded: their ties alone would reject it."""
     distinct = np.unique(seen.length)
-    if distinct.size < 3 or (distinct.size == seen.length.size and seen.weight.max() <= 1):
+    # Differences of rounded positions tie only to within floating-point error.
+    distinct = distinct[np.append(True, np.diff(distinct) > 1e-8 * distinct[1:])]
+    tied = distinct.size < seen.length.size or seen.weight.max() > 1
+    step = _grid_step(distinct) if tied and distinct.size >= 3 else None
+    if step is None:
         return length, mass
-    step = np.diff(distinct).min()
-    marks = (distinct - distinct[0]) / step
-    if np.abs(marks - marks.round()).max() > 1e-3:
-        return length, mass
+    marks = ((distinct - distinct[0]) / step).round()
     # A length never rounds to zero, nor out of the family's range.
     params: dict[str | None, float] = dict(zip(fit.params, fit.theta, strict=True))
     low = params.get(fit.family.threshold, 1e-2 * step if length[0] > 0 else -np.inf)
@@ -95,5 +97,18 @@ def _rounded(fit: Fit, seen: Group, length: Floats, mass: Floats) -> tuple[Float
     drawn = ((length - distinct[0]) / step).round().clip(np.ceil(ends[0]), np.floor(ends[1]))
     drawn, slot = np.unique(drawn, return_inverse=True)
     # Lengths that were seen keep their exact values, and so tie with the limits as they did.
-    correction = np.interp(drawn, marks.round(), distinct - (distinct[0] + step * marks.round()))
+    correction = np.interp(drawn, marks, distinct - (distinct[0] + step * marks))
     return distinct[0] + step * drawn + correction, np.bincount(slot, mass).astype(float)
+
+
+def _grid_step(distinct: Floats) -> float | None:
+    """Return the step of the coarsest grid that holds some rising lengths, if there is one.
+
+    In a sparse sample, even the smallest gap can be several steps wide.
+    """
+    smallest_gap = np.diff(distinct).min()
+    for step in smallest_gap / np.arange(1, _MOST_STEPS_IN_A_GAP + 1):
+        marks = (distinct - distinct[0]) / step
+        if np.abs(marks - marks.round()).max() <= 1e-3:
+            return float(step)
+    return None

@@ -89,3 +89,20 @@ def test_rounding_alone_rejects_no_law(step, draw):
     p = np.array([p_value(seed) for seed in range(60)])
     assert np.mean(p <= 0.05) < 0.15
     assert 0.3 < np.median(p) < 0.7
+
+
+def test_differences_of_rounded_positions_count_as_rounded(draw):
+    steps = np.maximum((draw(600, limit=1e9).length / 0.7).round(), 1)
+    exact, differenced = (
+        fj.goodness_of_fit(fj.fit(fj.Sample(length), "lognormal"), 199).p_values["ad"]
+        for length in (0.7 * steps, np.diff(0.7 * np.cumsum([0, *steps])))
+    )
+    assert exact > 0.05
+    assert differenced == pytest.approx(exact, abs=0.1)
+
+
+def test_a_sparse_sample_is_simulated_on_its_grid():
+    sample = fj.Sample(0.1 * np.repeat([4, 6, 9, 13, 20], 6))
+    drawn = fj.bootstrap(fj.fit(sample, "lognormal"), 1, parametric=True).resample(0).length
+    assert 10 * drawn == pytest.approx((10 * drawn).round())
+    assert np.diff(drawn).min() == pytest.approx(0.1)
