@@ -20,6 +20,7 @@ from fracjax.lengths.fitting import fit
 from fracjax.lengths.ranking import Comparison, compare
 from fracjax.lengths.result import Fit
 from fracjax.lengths.uncertainty.bootstrapping import bootstrap
+from fracjax.lengths.uncertainty.limits import with_status
 from fracjax.lengths.uncertainty.result import Bootstrap
 from fracjax.sample import Sample
 
@@ -77,20 +78,20 @@ class Radii(Printable):
         law = RADIUS_LAWS[self.traces.name]
         if quantity != "mean" and quantity not in self.params:
             raise unknown("quantity", quantity, ["mean", *self.params])
-        wanted: Any = quantity
-        if quantity == "mean":
-            wanted = lambda params: jnp.exp(law.log_moment(tuple(params.values()), 1))  # noqa: E731
-        return self._replicates.interval(wanted, level)
+
+        def mean_radius(params: dict[str, Any]) -> Any:
+            return jnp.exp(law.log_moment(tuple(params.values()), 1))
+
+        return self._replicates.interval(mean_radius if quantity == "mean" else quantity, level)
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """The ``mean`` radius and the parameters: ``estimate``, ``low`` and ``high``."""
-        rows = {}
-        for name, value in {"mean": self.mean, **self.params}.items():
-            try:
-                rows[name] = (value, *self.interval(name))
-            except (FitError, InputError):  # The sample is too small, or too large, to resample.
-                rows[name] = (value, np.nan, np.nan)
+        refusals = FitError, InputError  # The sample is too small, or too large, to resample.
+        rows = {
+            name: (value, *with_status(self.interval, name, refusals=refusals)[:2])
+            for name, value in {"mean": self.mean, **self.params}.items()
+        }
         return pd.DataFrame(rows.values(), list(rows), ["estimate", "low", "high"])
 
     @cached_property

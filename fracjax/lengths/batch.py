@@ -15,12 +15,13 @@ from fracjax.engine.rows import Batch, batch_indices
 from fracjax.errors import FitError, InputError
 from fracjax.lengths import methods
 from fracjax.lengths.fitting import Candidate
+from fracjax.lengths.outcomes import SHOWN, Outcomes
 from fracjax.lengths.result import Fit
 from fracjax.sample import Sample
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fits(Printable):
+class Fits(Printable, Outcomes[Fit]):
     """One family's fits to many samples.
 
     ``fits[key]`` is a `Fit`, or raises the `FitError` of a sample that has none.
@@ -28,18 +29,6 @@ class Fits(Printable):
 
     family: Family
     outcomes: Mapping[Hashable, Fit | str]
-
-    def __len__(self) -> int:
-        return len(self.outcomes)
-
-    def __getitem__(self, key: Hashable) -> Fit:
-        outcome = self.outcomes[key]
-        if isinstance(outcome, str):
-            raise FitError(f"Sample {key!r} has no fit. {outcome}")
-        return outcome
-
-    def __iter__(self) -> Iterator[Fit]:
-        return map(self.__getitem__, self.outcomes)
 
     @property
     def n_failed(self) -> int:
@@ -63,8 +52,8 @@ class Fits(Printable):
     def blocks(self) -> Iterator[Block]:
         samples = counted(len(self), "sample")
         yield f"{self.family.name}, fitted to {samples}; {self.n_failed} failed."
-        yield self.table.drop(columns="status").head(20)
-        if len(self) > 20:
+        yield self.table.drop(columns="status").head(SHOWN)
+        if len(self) > SHOWN:
             yield "The other rows are in .table."
 
 
@@ -104,13 +93,11 @@ def fit_many(
 
     for indices in batch_indices(rows):
         batch, values = Batch([rows[i] for i in indices]), np.array([held[i] for i in indices])
-        for i, optimum in zip(
-            indices, maximise(candidate.model, batch, values, solver), strict=True
-        ):
+        optima = maximise(candidate.model, batch, values, solver)
+        for key, optimum in zip((keys[i] for i in indices), optima, strict=True):
+            sample = named[key]
             try:
-                outcomes[keys[i]] = candidate.on(named[keys[i]]).result(
-                    named[keys[i]], chosen[keys[i]], solver, optimum
-                )
+                outcomes[key] = candidate.on(sample).result(sample, chosen[key], solver, optimum)
             except FitError as error:
-                outcomes[keys[i]] = str(error)
+                outcomes[key] = str(error)
     return Fits(candidate.family, {key: outcomes[key] for key in named})

@@ -68,15 +68,13 @@ class PowerLawTail(Printable):
         return compare(self.sample.truncated(self.x_min), models, self.method, **options)
 
     def blocks(self) -> Iterator[Block]:
-        found = {}
-        for name, unit in (("x_min", self.sample.unit), ("alpha", None)):
-            try:
-                found[name] = with_limits(getattr(self, name), *self.interval(name), unit)
-            except FitError:
-                found[name] = with_limits(getattr(self, name), np.nan, np.nan, unit)
+        x_min, alpha = (
+            with_limits(getattr(self, name), *limits.with_status(self.interval, name)[:2], unit)
+            for name, unit in (("x_min", self.sample.unit), ("alpha", None))
+        )
         share = self.sample.weights[self.sample.length >= self.x_min].sum() / self.sample.count
         yield (
-            f"A power law fits best from x_min = {found['x_min']}, with alpha = {found['alpha']}. "
+            f"A power law fits best from x_min = {x_min}, with alpha = {alpha}. "
             f"That tail holds {100 * share:.3g} % of the lengths, and spans a factor of "
             f"{self.sample.length.max() / self.x_min:.3g}."
         )

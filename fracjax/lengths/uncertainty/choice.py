@@ -10,7 +10,7 @@ import pandas as pd
 from fracjax import jackknife
 from fracjax.display import Block, Printable, counted, with_limits
 from fracjax.distributions.family import Family, Floats
-from fracjax.errors import FitError, unknown
+from fracjax.errors import unknown
 from fracjax.lengths.ranking import akaike_weights
 from fracjax.lengths.uncertainty import limits
 from fracjax.lengths.uncertainty.quantities import Quantity
@@ -71,12 +71,10 @@ class ModelChoice(Printable, Saveable):
     @cached_property
     def averages(self) -> pd.DataFrame:
         """The averaged ``median`` and ``p95``: ``estimate``, ``low``, ``high`` and ``status``."""
-        rows = {}
-        for name, p in (("median", 0.5), ("p95", 0.95)):
-            try:
-                rows[name] = (self.quantile(p), *self.quantile_interval(p), "ok")
-            except FitError as error:
-                rows[name] = (self.quantile(p), np.nan, np.nan, str(error))
+        rows = {
+            name: (self.quantile(p), *limits.with_status(self.quantile_interval, p))
+            for name, p in (("median", 0.5), ("p95", 0.95))
+        }
         columns = ["estimate", "low", "high", "status"]
         return pd.DataFrame(rows.values(), pd.Index(rows, name="quantity"), columns)
 

@@ -1,7 +1,8 @@
 """From an estimate and its replicates to confidence limits. Replicates are on the first axis."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,16 @@ class Estimates(NamedTuple):
     stderr: Floats
     steady: bool = True
     strips: int | None = None
+
+
+def with_status(
+    interval: Callable[..., tuple[float, float]], *args: Any, refusals: Any = FitError
+) -> tuple[float, float, str]:
+    """Return an interval's limits and ``"ok"``, or NaN and the reason why it is refused."""
+    try:
+        return *interval(*args), "ok"
+    except refusals as error:
+        return np.nan, np.nan, str(error)
 
 
 def tail_share(level: float) -> float:

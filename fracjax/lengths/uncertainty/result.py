@@ -15,7 +15,7 @@ from fracjax.distributions.family import Floats
 from fracjax.engine.resampling.chunks import Chunks
 from fracjax.engine.resampling.refit import FAILED, RETRIED
 from fracjax.engine.resampling.urn import Drawing
-from fracjax.errors import FitError, InputError, unknown
+from fracjax.errors import InputError, unknown
 from fracjax.lengths.result import Fit
 from fracjax.lengths.uncertainty import limits, thresholds
 from fracjax.lengths.uncertainty.limits import Estimates
@@ -129,10 +129,7 @@ class Bootstrap(Printable, Saveable):
         for name in (*self.fit.params, *usual) if names is None else names:
             wanted = Quantity.of(self.fit, name)
             found = self.estimates(wanted)
-            try:
-                outcome = (*self._interval(wanted, found, level, method), "ok")
-            except FitError as error:
-                outcome = (np.nan, np.nan, str(error))
+            outcome = limits.with_status(self._interval, wanted, found, level, method)
             rows[name] = (found.value[0, 0], found.stderr[0, 0], *outcome)
         columns = ["estimate", "stderr", "low", "high", "status"]
         return pd.DataFrame(rows.values(), pd.Index(rows, name="quantity"), columns)

@@ -52,10 +52,7 @@ class SetComparison(Printable, Saveable):
         means, rows = {key: self._of(key, "mean") for key in self.bootstraps}, []
         for (first, a), (second, b) in combinations(means.items(), 2):
             for kind in _CONTRASTS:
-                try:
-                    outcome = (*_limits(kind, a, b, 0.95), "ok")
-                except FitError as error:
-                    outcome = (np.nan, np.nan, str(error))
+                outcome = limits.with_status(_limits, kind, a, b, 0.95)
                 rows.append((first, second, kind, _CONTRASTS[kind](a, b).value[0, 0], *outcome))
         columns = ["first", "second", "contrast", "estimate", "low", "high", "status"]
         return pd.DataFrame(rows, columns=columns)

@@ -1,6 +1,6 @@
 """The bootstraps of many samples."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,16 +8,14 @@ from typing import Any
 import pandas as pd
 
 from fracjax.display import Block, Printable, counted
-from fracjax.errors import FitError, unknown
+from fracjax.lengths.outcomes import SHOWN, Outcomes
 from fracjax.lengths.uncertainty.choice import ModelChoice
 from fracjax.lengths.uncertainty.result import Bootstrap
 from fracjax.lengths.uncertainty.saveable import Saveable
 
-_SHOWN = 20
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Study(Printable, Saveable):
+class Study(Printable, Saveable, Outcomes[Any]):
     """Many samples' replicates.
 
     ``study[key]`` is a `Bootstrap` or a `ModelChoice`, or raises the `FitError` of a sample that
@@ -25,19 +23,6 @@ class Study(Printable, Saveable):
     """
 
     outcomes: Mapping[Any, Bootstrap | ModelChoice | str]
-
-    def __len__(self) -> int:
-        return len(self.outcomes)
-
-    def __getitem__(self, key: Hashable) -> Any:
-        if key not in self.outcomes:
-            raise unknown("sample", key, list(self.outcomes)[:_SHOWN])
-        if isinstance(outcome := self.outcomes[key], str):
-            raise FitError(f"Sample {key!r} has no fit. {outcome}")
-        return outcome
-
-    def __iter__(self) -> Iterator[Any]:
-        return map(self.__getitem__, self.outcomes)
 
     def intervals(
         self,
@@ -72,9 +57,9 @@ class Study(Printable, Saveable):
 
     def blocks(self) -> Iterator[Block]:
         yield f"Studentised 95 % intervals of the mean, for {counted(len(self), 'sample')}:"
-        shown = Study(dict(list(self.outcomes.items())[:_SHOWN])).table
+        shown = Study(dict(list(self.outcomes.items())[:SHOWN])).table
         yield shown.drop(columns=["quantity", "status"]).set_index("sample")
         for row in shown[shown.status != "ok"].itertuples():
             yield f"Sample {row.sample}: {row.status}"
-        if len(self) > _SHOWN:
+        if len(self) > SHOWN:
             yield "The other samples are in .table."
