@@ -151,12 +151,20 @@ class Sample(Printable):
         """Return the sample that has these `arguments`."""
         return (cls.from_intervals if "upper" in arguments else cls)(**arguments)
 
-    def truncated(self, limit: float) -> "Sample":
-        """Return the sample of the lengths above a limit, whose fits allow for those below."""
+    def truncated(self, limit: ArrayLike) -> "Sample":
+        """Return the sample of the lengths above a limit, whose fits allow for those below.
+
+        The limit is one length, or one for each row. The result has no `exposure`: for the
+        ``window`` method, give the truncation to `Network.lengths`.
+
+        >>> Sample([1, 2, 3]).truncated([0, 2.5, 2.5]).length.tolist()
+        [1.0, 3.0]
+        """
         if self.upper is not None:
             raise InputError("Lengths that are known only within intervals cannot be truncated.")
-        limit = checks.checked_truncation(limit, len(self)) or 0.0
-        limits = limit if self.truncation is None else np.maximum(self.truncation, limit)
+        limits = checks.checked_truncation(limit, len(self))
+        if self.truncation is not None:
+            limits = np.maximum(self.truncation, 0.0 if limits is None else limits)
         return self.of(self.arguments() | {"truncation": limits, "exposure": None})
 
     @property

@@ -1,5 +1,6 @@
 """A stochastic fracture network's parameters, from a trace map."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -175,10 +176,10 @@ def dfn_model(
         wide.index[wide], "Its azimuths spread too widely for one set: divide it (--sets)."
     )
     names = [name for name in network.sets if name != UNASSIGNED and name not in failures]
-    sets, reach = (
-        {},
-        _LARGEST * float(np.hypot(*np.ptp(np.reshape(network.boundary.bounds, (2, 2)), axis=0))),
-    )
+    if not names and not failures:
+        raise InputError("No trace is in a set. Give the sets, or ranges that hold some traces.")
+    bounds = network.boundary.bounds
+    sets, reach = {}, _LARGEST * math.dist(bounds[:2], bounds[2:])
     for name, (poles, source) in attitudes(network, names, dips).items():
         try:
             radii = fit_radii(network.lengths(name), models, truncation=truncation, seed=seed)
@@ -202,6 +203,5 @@ def _p21(network: Network, name: str, radii: Radii) -> tuple[float, float]:
     x = limit * (_NODES + 1) / 2
     unseen = limit / 2 * _WEIGHTS @ (x * radii.traces.pdf(x)) / radii.traces.mean if limit else 0.0
     total = by_trace.sum()
-    return float(total / network.boundary.area / (1 - unseen)), float(
-        np.linalg.norm(by_trace) / total
-    )
+    p21 = total / network.boundary.area / (1 - unseen)
+    return float(p21), float(np.linalg.norm(by_trace) / total)
