@@ -103,6 +103,5 @@ def _from_cloud(sets: OrientationSets, axis: Any, axes: Floats) -> tuple[Poles, 
 def _trace(normal: Floats, axis: Any, axes: Floats) -> tuple[float, float]:
     """Return the sine of a plane's angle to the outcrop, and its trace's angle to a set's."""
     x, y, _ = axes @ normal
-    return float(np.hypot(x, y)), abs(
-        float(orientation.azimuth(-y, x) - axis.mean_azimuth + 90) % 180 - 90
-    )
+    turn = float(orientation.azimuth(-y, x) - axis.mean_azimuth)
+    return float(np.hypot(x, y)), abs((turn + 90) % 180 - 90)

@@ -49,10 +49,8 @@ class Fractures(Printable):
         normal, radius = orientation.facing(normal, [0, 0, 1]), np.sqrt(area / np.pi)
         dip_direction, dip = orientation.dip_direction(normal), orientation.dip(normal)
         if polygons is None:
-            down, turn = (
-                orientation.normal(dip_direction, dip + 90),
-                2 * np.pi * np.arange(CORNERS)[:, None] / CORNERS,
-            )
+            down = orientation.normal(dip_direction, dip + 90)
+            turn = 2 * np.pi * np.arange(CORNERS)[:, None] / CORNERS
             rim = np.cos(turn) * down[:, None] + np.sin(turn) * np.cross(normal, down)[:, None]
             polygons = centre[:, None] + WIDER * radius[:, None, None] * rim
         columns = {"set": sets, **dict(zip("xyz", centre.T, strict=True))}

@@ -28,9 +28,8 @@ class Poles(NamedTuple):
         """Return the poles that have a share of the law nearer the mean, so far around it."""
         cosine = 1 + np.log1p(share * np.expm1(-2 * self.kappa)) / self.kappa
         down = orientation.normal(self.dip_direction, self.dip + 90)
-        side = np.cos(turn)[..., None] * down + np.sin(turn)[..., None] * np.cross(
-            self.normal, down
-        )
+        along = np.cross(self.normal, down)
+        side = np.cos(turn)[..., None] * down + np.sin(turn)[..., None] * along
         return cosine[..., None] * self.normal + np.sqrt(1 - cosine**2)[..., None] * side
 
     def mean_sine(self, outcrop: Floats) -> tuple[float, float]:

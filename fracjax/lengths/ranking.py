@@ -65,11 +65,8 @@ class Comparison(Printable):
     @cached_property
     def mean_check(self) -> MeanCheck | None:
         """The best model's mean beside the paper's and the model-free one, under ``tips``."""
-        return (
-            check_mean(self.best)
-            if self.method == "tips" and self.sample.truncation is None
-            else None
-        )
+        applies = self.method == "tips" and self.sample.truncation is None
+        return check_mean(self.best) if applies else None
 
     def blocks(
         self, columns: pd.DataFrame | None = None, details: Sequence[Block] = ()

@@ -61,9 +61,8 @@ def _thinned(steps: Any, most: int) -> Any:
     """Keep steps evenly in the square root of their rank from the top, where each counts most."""
     if steps.size <= most:
         return steps
-    return steps[::-1][
-        np.unique(np.linspace(0, (steps.size - 1) ** 0.5, most) ** 2 // 1).astype(int)
-    ][::-1]
+    from_top = np.unique((np.linspace(0, (steps.size - 1) ** 0.5, most) ** 2).astype(int))
+    return steps[-1 - from_top[::-1]]
 
 
 def _distances(log: Floats, survival: Floats, *candidates: Floats) -> Floats:

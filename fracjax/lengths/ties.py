@@ -23,10 +23,8 @@ def false_win(winner: Fit, rival_aic: float) -> FitError | None:
         return None
     step = min(length[~tied].min() - shortest, shortest)
     fixed = {**winner.fixed, threshold: shortest - step / 2}
-    if (
-        fit(winner.sample, winner.family, winner.method, solver=winner.solver, **fixed).aic + 2
-        <= rival_aic
-    ):
+    lowered = fit(winner.sample, winner.family, winner.method, solver=winner.solver, **fixed)
+    if lowered.aic + 2 <= rival_aic:  # The threshold still counts as a parameter.
         return None
     return FitError(
         f"It wins only because {counted(weight[tied].sum(), 'length')} tie at the shortest, "

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fracjax.distributions.family import Floats
-from fracjax.engine.observations import Observations
+from fracjax.engine.observations import Group, Observations
 from fracjax.engine.terms import BETWEEN, CENSORED
 
 _MOST_STEPS = 2000
@@ -46,14 +46,7 @@ class _Rows(NamedTuple):
 
 def turnbull(rows: Observations) -> Masses:
     """Return the masses that maximise the likelihood. They lie in the innermost intervals."""
-    ends = [
-        (g.bound, g.length)
-        if kind == BETWEEN
-        else (g.length, np.full_like(g.length, np.inf))
-        if kind == CENSORED
-        else (np.nextafter(g.length, 0), g.length)
-        for kind, g in rows.groups.items()
-    ]
+    ends = [_interval(kind, group) for kind, group in rows.groups.items()]
     lower, upper = map(np.concatenate, zip(*ends, strict=True))
     tops = np.unique(upper)
     bottoms = np.full(tops.size, -1.0)
@@ -66,6 +59,15 @@ def turnbull(rows: Observations) -> Masses:
     rank = np.append(0, np.cumsum(kept))
     spans, mass = _Rows(rank[spans.first], rank[spans.stop], spans.weight), mass[kept]
     return Masses(bottoms[kept], tops[kept], mass / mass.sum(), _variance(spans, mass))
+
+
+def _interval(kind: int, rows: Group) -> tuple[Floats, Floats]:
+    """Return what each length is known to be above, and what it is up to."""
+    if kind == BETWEEN:
+        return rows.bound, rows.length
+    if kind == CENSORED:
+        return rows.length, np.full_like(rows.length, np.inf)
+    return np.nextafter(rows.length, 0), rows.length
 
 
 def _maximised(rows: _Rows, count: int) -> Floats:
@@ -82,10 +84,8 @@ def _maximised(rows: _Rows, count: int) -> Floats:
         slope = rows.pull(rows.weight / held, count + 1)[1:-1]
         bend = sum(np.bincount(x, rows.weight / held**2, count + 1) for x in rows[:2])[1:-1]  # type: ignore[index]
         target = isotonic_regression(cumulative[1:-1] + slope / bend, weights=bend).x
-        step, height = (
-            np.pad(target.clip(0, 1) - cumulative[1:-1], 1),
-            rows.log_likelihood(cumulative),
-        )
+        step = np.pad(target.clip(0, 1) - cumulative[1:-1], 1)
+        height = rows.log_likelihood(cumulative)
         trials = (cumulative + step / 2**halvings for halvings in range(8))
         cumulative = next((x for x in trials if rows.log_likelihood(x) >= height), cumulative)
     return cumulative

@@ -96,9 +96,9 @@ def by_code(codes: Any) -> Any:
     """Return the rows in the order of their codes, which are whole numbers from 0."""
     # Sorting each code with its row in one integer is several times faster than argsort.
     bits = codes.size.bit_length()
-    return np.sort(codes.astype(np.int64, copy=False) << bits | np.arange(codes.size)) & (
-        2**bits - 1
-    )
+    packed = np.sort(codes.astype(np.int64, copy=False) << bits | np.arange(codes.size))
+    packed &= 2**bits - 1
+    return packed
 
 
 def _by_label(labels: Any, count: int) -> tuple[Patches, Any]:

@@ -84,10 +84,8 @@ def scatter(points: Array, weight: Array | None, origin: Array | None = None) ->
     weighted, tallies = offsets, []
     if weight is not None:
         offsets = [jnp.where(weight > 0, offset, 0.0) for offset in offsets]
-        weighted, tallies = (
-            [weight * x for x in offsets],
-            [weight, (weight > 0).astype(weight.dtype)],
-        )
+        weighted = [weight * x for x in offsets]
+        tallies = [weight, (weight > 0).astype(weight.dtype)]
     pairs = [(i, j) for i in range(3) for j in range(i, 3)]
     sums = _sums([*weighted, *(weighted[i] * offsets[j] for i, j in pairs), *tallies])
     total, count = sums[9:] or [jnp.asarray(len(points), points.dtype)] * 2

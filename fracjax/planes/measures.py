@@ -129,9 +129,8 @@ def _poles(
 ) -> Array:
     lanes = opened(lanes)
     root, width = jax.random.key(seed, impl="threefry2x32"), lanes[0].shape[1]
-    fractions = jax.vmap(lambda i: jax.random.uniform(jax.random.fold_in(root, i), (width,)))(
-        numbers
-    )
+    draw = jax.vmap(lambda i: jax.random.uniform(jax.random.fold_in(root, i), (width,)))
+    fractions = draw(numbers)
 
     def lane(arrays: tuple[Any, ...], normal: Array) -> Array:
         one = patch(*arrays)
@@ -139,11 +138,8 @@ def _poles(
         count, rank = (weight > 0).sum(), jnp.cumsum(weight > 0) - 1
 
         def replicate(fraction: Array) -> Array:
-            drawn = (
-                jnp.zeros(width, int)
-                .at[(fraction * count).astype(int)]
-                .add(jnp.arange(width) < count)
-            )
+            picks = (fraction * count).astype(int)
+            drawn = jnp.zeros(width, int).at[picks].add(jnp.arange(width) < count)
             estimate = ESTIMATORS[method](one._replace(weight=weight * drawn[rank], origin=origin))
             pole = jnp.stack(plane(*estimate[:3], float(jnp.finfo(lanes[0].dtype).eps), 0.0).normal)
             return jnp.where(pole @ normal < 0, -pole, pole)

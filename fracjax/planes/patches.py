@@ -91,9 +91,8 @@ class Chunk(NamedTuple):
 
     def per_lane(self, values: Any) -> Any:
         """Return a row of per-patch values for each lane."""
-        return values[
-            self.rows if isinstance(self.rows, slice) else np.resize(self.rows, len(self.first))
-        ]
+        rows = self.rows if isinstance(self.rows, slice) else np.resize(self.rows, len(self.first))
+        return values[rows]
 
     def store(self, result: Any, values: Any) -> None:
         """Copy a row for each lane into the patches' rows of a result."""
@@ -147,10 +146,9 @@ class Patches:
 
     def members(self, row: int) -> Indices:
         """Return the rows of one patch's points."""
-        ends = np.array([row, row + 1])
-        places = np.arange(
-            *(ends * (self.width or 0) if self.offsets is None else self.offsets[ends])
-        )
+        rows = np.array([row, row + 1])
+        start, stop = rows * (self.width or 0) if self.offsets is None else self.offsets[rows]
+        places = np.arange(start, stop)
         return places if self.order is None else self.order[places]
 
     def owners(self) -> Indices:
@@ -185,9 +183,8 @@ class Patches:
         least, most = np.searchsorted(_WIDTHS, [usual, largest])
         kinds = [*range(least, most + 1)]
         if offsets[-1] - offsets[0] < _FEW_POINTS:
-            kinds = [least, *(k for k in range(least + 1, most + 6) if k % 6 == 5)][
-                : None if most > least else 1
-            ]
+            coarse = [k for k in range(least + 1, most + 6) if k % 6 == 5]
+            kinds = [least, *coarse] if most > least else [least]
         widths = _WIDTHS[kinds].tolist()
         for narrower, width in pairwise([-1, *widths]):
             members = np.flatnonzero((sizes > narrower) & (sizes <= width))

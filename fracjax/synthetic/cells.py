@@ -71,9 +71,8 @@ class Cell:
 
     def trials(self) -> Trials:
         """Return the realisations. They do not change when other cells join the grid."""
-        return Trials(
-            self.survey, self.seed, zlib.crc32(repr(sorted(self.labels.items())).encode())
-        )
+        stream = zlib.crc32(repr(sorted(self.labels.items())).encode())
+        return Trials(self.survey, self.seed, stream)
 
     def run(self, advance: Callable[[int], None] = lambda _: None) -> list[dict[str, Any]]:
         """Return the cell's rows of the table."""
@@ -116,10 +115,8 @@ class Cell:
         sums: dict[Any, Floats] = {"pieces": block.counts.sum(axis=0)}
         for (method, model), fits in block.fits.items():
             best = np.fmin.reduce([block.fits[method, other][:, 0] for other in self.candidates])
-            wins, (value, stderr) = (
-                (fits[:, 0] == best).sum(),
-                np.hsplit(fits[~np.isnan(fits[:, 0]), 1:], 2),
-            )
+            wins = (fits[:, 0] == best).sum()
+            value, stderr = np.hsplit(fits[~np.isnan(fits[:, 0]), 1:], 2)
             for name, (i, truth, domain) in self._truths(model).items():
                 error = (value[:, i] - truth) / (1.0 if domain.is_real else truth)
                 gap = domain.unconstrain(value[:, i]) - domain.unconstrain(truth)

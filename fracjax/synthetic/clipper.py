@@ -83,12 +83,8 @@ def _next_pieces(traces: Traces, after: Array, edges: Array) -> tuple[Pieces, Ar
 
 def _crossings(trace: Traces, after: Array, edges: Array) -> Any:
     """Return the bits of how far a trace runs to enter, to leave, and after it last enters."""
-    x, y, to_x, to_y = (
-        edges[0] - trace.x,
-        edges[1] - trace.y,
-        edges[2] - trace.x,
-        edges[3] - trace.y,
-    )
+    x, y = edges[0] - trace.x, edges[1] - trace.y
+    to_x, to_y = edges[2] - trace.x, edges[3] - trace.y
     side, to_side = trace.east * y - trace.north * x, trace.east * to_y - trace.north * to_x
     along = (x * to_y - y * to_x) / (to_side - side)
     enters, leaves = (side > 0) & (to_side <= 0), (side <= 0) & (to_side > 0)

@@ -29,6 +29,5 @@ def demo_outcrop(seed: int = 0) -> tuple[gpd.GeoDataFrame, gpd.GeoDataFrame]:
     """Return the traces, which run on beyond it, and the boundary of a new outcrop."""
     boundary = demo_boundary()
     lines = lines_over(FractureSet(FAMILY, PARAMS, density=1.2, azimuth=125.0), boundary, seed)
-    return gpd.GeoDataFrame(geometry=lines, crs=_CRS), gpd.GeoDataFrame(
-        geometry=[boundary], crs=_CRS
-    )
+    traces = gpd.GeoDataFrame(geometry=lines, crs=_CRS)
+    return traces, gpd.GeoDataFrame(geometry=[boundary], crs=_CRS)

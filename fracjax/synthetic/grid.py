@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Mapping
 from itertools import product
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -57,14 +57,13 @@ def cells(settings: Mapping[str, Any]) -> list[Cell]:
     given = DEFAULTS | dict(settings)
     laws, windows = _laws(given["laws"]), _windows(given["window"])
     axes = {name: _numbers(name, given[name]) for name in _RANGES}
-    methods, replicates = (
-        _listed("methods", given["methods"]),
-        checked_replicates(given["replicates"]),
-    )
+    methods = _listed("methods", given["methods"])
+    replicates = checked_replicates(given["replicates"])
     for method in methods:
         if method not in list(METHODS):
             raise unknown("method", method, METHODS)
-    rivals = list(map(distributions.get, _listed("models", given["models"], empty=True)))
+    models = map(distributions.get, _listed("models", given["models"], empty=True))
+    rivals = {family.name: family for family in models}
     check_seed(given["seed"])
     if given["censored"] is not None and given["size"] is not None:
         raise InputError("Give either censored or size, not both: each decides the other.")
@@ -87,9 +86,7 @@ def cells(settings: Mapping[str, Any]) -> list[Cell]:
             fractures,
             window,
             **{key: own[key] for key in ("traces", "size", "censored", "resolution")},
-            models=list(
-                {family.name: family for family in (law.family, *rivals, law.family)}.values()
-            ),
+            models=[law.family, *(x for name, x in rivals.items() if name != law.family.name)],
             methods=methods,
             replicates=replicates,
             seed=int(given["seed"]),
@@ -103,12 +100,11 @@ def cells(settings: Mapping[str, Any]) -> list[Cell]:
 def fingerprint(cell: Cell) -> dict[str, Any]:
     """Return all that a cell's results depend on, as plain values."""
     outline = b"".join(np.round(x, 9).tobytes() for x in getattr(cell.window, "rings", ()))
+    built_in = cell.labels["window"] in WINDOWS
     return {
         **cell.labels,
         "theta": list(cell.fractures.law.theta),
-        "outline": hashlib.sha256(outline).hexdigest()
-        if cell.labels["window"] not in WINDOWS
-        else None,
+        "outline": None if built_in else hashlib.sha256(outline).hexdigest(),
         "models": [family.name for family in cell.models],
         "methods": list(cell.methods),
         "replicates": cell.replicates,
@@ -167,7 +163,7 @@ def _listed(name: str, value: Any, *, empty: bool = False) -> list[Any]:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, Real | Integral) and not isinstance(value, bool)
+    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def _numbers(name: str, value: Any) -> list[Any]:

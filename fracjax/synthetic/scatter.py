@@ -105,9 +105,8 @@ class Scatter(NamedTuple):
                 f"One outcrop would take {expected:.3g} traces, and the limit is {MAX_SLOTS:,}. "
                 "Ask for fewer, or for a finer resolution."
             )
-        counts = max(np.floor(expected - reach), 0) + np.arange(_COUNTS) * np.ceil(
-            2 * reach / _COUNTS
-        )
+        step = np.ceil(2 * reach / _COUNTS)
+        counts = max(np.floor(expected - reach), 0) + step * np.arange(_COUNTS)
         clusters = None
         if fractures.cluster_size > 1:
             number = max(round(inner / fractures.cluster_size), 1)
@@ -121,7 +120,7 @@ class Scatter(NamedTuple):
             np.array([half.real, half.imag]),
             np.float64(outer / expected),
             counts,
-            special.pdtr(counts + (counts[1] - counts[0]) // 2, expected),
+            special.pdtr(counts + step // 2, expected),
             clusters,
         )
         return arrays, int(expected + reach) + 1
@@ -157,10 +156,8 @@ class Scatter(NamedTuple):
         number, radius = self.clusters
         parent = (fractions(words)[0] * number).astype(jnp.uint32)
         root = jax.random.fold_in(key, 1)
-        places = jax.vmap(lambda i: jax.random.bits(jax.random.fold_in(root, i), (), jnp.uint64))(
-            parent
-        )
+        place_of = jax.vmap(lambda i: jax.random.bits(jax.random.fold_in(root, i), (), jnp.uint64))
         return [
             (2 * half * place + radius * ndtri(x)) % (2 * half) - half
-            for half, place, x in zip(self.half, fractions(places), noise, strict=True)
+            for half, place, x in zip(self.half, fractions(place_of(parent)), noise, strict=True)
         ]

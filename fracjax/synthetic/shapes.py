@@ -49,13 +49,9 @@ class Shape:
                 f"The simulator takes {MAX_EDGES:,} edges, not {every.size:,}. Simplify the window."
             )
         turns = np.exp(1j * np.radians(np.arange(90)))
-        turn = min(
-            turns, key=lambda turn: np.ptp((every / turn).real) * np.ptp((every / turn).imag)
-        )
-        x, y = (
-            (values.min() + values.max()) / 2
-            for values in ((every / turn).real, (every / turn).imag)
-        )
+        turn = min(turns, key=lambda x: np.ptp((every / x).real) * np.ptp((every / x).imag))
+        turned = every / turn
+        x, y = ((values.min() + values.max()) / 2 for values in (turned.real, turned.imag))
         centre = complex(x, y) * turn
         return cls(tuple((ring - centre) / turn for ring in rings), centre, turn)
 
@@ -104,9 +100,8 @@ class Shape:
 def _turning(ring: Any, *, left: bool) -> Any:
     vertex = np.array(ring)[:-1, :2] @ [1, 1j]
     offset = vertex - vertex[0]
-    return (
-        vertex if ((offset.conj() * np.roll(offset, -1)).imag.sum() > 0) == left else vertex[::-1]
-    )
+    anticlockwise = (offset.conj() * np.roll(offset, -1)).imag.sum() > 0
+    return vertex if anticlockwise == left else vertex[::-1]
 
 
 def _regular(corners: int) -> Shape:

@@ -121,10 +121,8 @@ class Trials:
         shape = self.survey.shape
         assert shape is not None
         with jax.enable_x64(True):
-            x, y, east, north, length = map(
-                np.asarray,
-                _traces(self._layout, self.survey.arrays, self._numbers, np.int64(number)),
-            )
+            drawn = _traces(self._layout, self.survey.arrays, self._numbers, np.int64(number))
+        x, y, east, north, length = map(np.asarray, drawn)
         ends = (x + 1j * y)[:, None] + ((east + 1j * north) * length)[:, None] * [0, 1]
         return (shape.centre + shape.turn * ends[length > 0]).view(float).reshape(-1, 2, 2)
 
@@ -132,11 +130,11 @@ class Trials:
         """Run a kernel, with more spare room until that is enough."""
         layout = self._layout
         with jax.enable_x64(True):
-            while not np.all(
-                (found := kernel(layout, self.survey.arrays, self._numbers, index))[-1]
-            ):
+            while True:
+                *found, had_room = kernel(layout, self.survey.arrays, self._numbers, index)
+                if np.all(had_room):
+                    return found, layout
                 layout = layout._replace(spare=2 * layout.spare or 128)
-        return found[:-1], layout
 
     def _setting(self, law: Law, candidate: Candidate, method: str) -> tuple[_Subject, _Setting]:
         terms, shares = methods.TREATMENTS[method]

@@ -94,19 +94,22 @@ def check_outcrop(
     replicates = checked_replicates(replicates)
     azimuths = network.outcrop.azimuth[network.outcrop.in_set(set)]
     fractures, area = FractureSet(fit.family, fit.params, azimuth=azimuths), network.boundary.area
-    plan = (
+    cell = Cell(
         fractures,
         Shape.of(network.boundary),
-        fit.sample.count,
-        None,
-        None,
-        fit.sample.limit or 0,
+        traces=fit.sample.count,
+        size=None,
+        censored=None,
+        resolution=fit.sample.limit or 0,
+        models=[fit.family],
+        methods=list(METHODS),
+        replicates=replicates,
+        seed=int(seed),
+        labels={},
     )
-    cell = Cell(*plan, [fit.family], list(METHODS), replicates, int(seed), {})
     table = _means(cell)
-    table["trusted"] = (table.coverage + 2 * table.coverage_error > 0.92) & (
-        table.failed <= replicates / 10
-    )
+    covers = table.coverage + 2 * table.coverage_error > 0.92
+    table["trusted"] = covers & (table.failed <= replicates / 10)
     if fit.sample.exposure is None or not check_window(fit.sample).holds:
         table.loc["window", "trusted"] = False
 
@@ -115,10 +118,9 @@ def check_outcrop(
     times = (reach * table.rmse["tips"]) ** 2
     if np.isfinite(times) and not 0.5 < times < 2 and times * fit.sample.count >= 30:
         tried = min(times, 20_000 / fit.sample.count, 10)
-        larger = {"traces": tried * fit.sample.count, "size": (tried * area) ** 0.5}
-        times = (
-            tried * (reach * _means(replace(cell, methods=["tips"], **larger)).rmse["tips"]) ** 2
-        )
+        traces, size = tried * fit.sample.count, (tried * area) ** 0.5
+        rmse = _means(replace(cell, methods=["tips"], traces=traces, size=size)).rmse["tips"]
+        times = tried * (reach * rmse) ** 2
     censored = table.censored_seen.iloc[0]
     return OutcropCheck(
         fit, table[[*_COLUMNS, "trusted"]], replicates, censored, area, precision, times * area

@@ -259,11 +259,8 @@ class Bootstrap(Printable, Saveable):
     @cached_property
     def _influence(self) -> tuple[Floats, Floats]:
         """Each lot's influence on the parameters, and the number of lots like it."""
-        influence, weights, groups = (
-            self.fit.influence(),
-            self.fit.sample.weights,
-            self.scheme.groups,
-        )
+        influence, weights = self.fit.influence(), self.fit.sample.weights
+        groups = self.scheme.groups
         if groups is None:
             return influence, weights
         summed = np.array([np.bincount(groups, weights * row) for row in influence], float)

@@ -89,11 +89,8 @@ class Scheme:
         """Return the scheme in words."""
         if self.parametric:
             return "lengths drawn from the fit"
-        return (
-            "traces resampled"
-            if self.groups is None
-            else f"{self.groups.max() + 1} groups resampled"
-        )
+        lots = "traces" if self.groups is None else f"{self.groups.max() + 1} groups"
+        return f"{lots} resampled"
 
     def _traces_per_draw(self, sample: Sample) -> Floats | float:
         return sample.count / round(sample.count) if self.groups is None else sample.weights

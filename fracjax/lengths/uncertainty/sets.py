@@ -209,10 +209,8 @@ def _limits(kind: str, a: Estimates, b: Estimates, level: float) -> Limits:
 def _wald(free: Floats, covariance: Floats) -> Floats:
     """Return the sets' squared distances from their common estimate. Sets are on the first axis."""
     scale = np.sqrt(np.diag(covariance[0, 0]))
-    free, precision = (
-        free / scale,
-        np.linalg.pinv(covariance / np.outer(scale, scale), hermitian=True),
-    )
+    free = free / scale
+    precision = np.linalg.pinv(covariance / np.outer(scale, scale), hermitian=True)
     # A very small set's own statistic has so long a tail that it would drown the others' evidence.
     own = np.einsum("sri,srij,srj->sr", free[:, 1:], precision[:, 1:], free[:, 1:])
     precision /= np.quantile(own, 0.995, axis=1)[:, None, None, None]

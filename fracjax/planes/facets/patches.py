@@ -36,12 +36,8 @@ class Patches(NamedTuple):
         stride, tree = _STRIDE if len(cloud.xyz) > _SMALL_CLOUD else 1, tree_of(cloud.xyz)
         seeds = cloud.xyz[::stride]
         count = len(seeds)
-        found = cls(
-            np.empty((count, NEIGHBOURS), np.int32),
-            np.empty((count, 15)),
-            *np.empty((2, count)),
-            stride,
-        )  # type: ignore[call-arg]
+        members, regions = np.empty((count, NEIGHBOURS), np.int32), np.empty((count, RESIDUAL + 1))
+        found = cls(members, regions, np.empty(count), np.empty(count), stride)
 
         def some(first: int) -> None:
             rows = slice(first, first + _FIT)

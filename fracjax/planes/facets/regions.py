@@ -14,14 +14,8 @@ from fracjax.engine.padding import padded
 from fracjax.planes.eigen import decompose, dot, times
 
 # A region is one row: its weight, noise, centre, covariance, normal and mean squared residual.
-WEIGHT, NOISE, CENTRE, COVARIANCE, NORMAL, RESIDUAL = (
-    0,
-    1,
-    slice(2, 5),
-    slice(5, 11),
-    slice(11, 14),
-    14,
-)
+WEIGHT, NOISE, RESIDUAL = 0, 1, 14
+CENTRE, COVARIANCE, NORMAL = slice(2, 5), slice(5, 11), slice(11, 14)
 PAIRS = np.triu_indices(3)
 
 _ROUNDS = 60
@@ -56,11 +50,8 @@ def merge(regions: Floats, links: Any, angle: float) -> tuple[Floats, Any]:
         kept = target == np.arange(len(regions))
         target = (np.cumsum(kept) - 1)[target]
         changed = np.bincount(target) > 1
-        regions, owner, stuck = (
-            _pooled(regions, target, kept, changed),
-            target[owner],
-            target[stuck],
-        )
+        regions = _pooled(regions, target, kept, changed)
+        owner, stuck = target[owner], target[stuck]
         again = changed[stuck].any(axis=0)
         links, stuck = distinct(np.hstack([target[links], stuck[:, again]])), stuck[:, ~again]
     return regions, owner
@@ -112,9 +103,8 @@ def _in_lanes(kernel: Any, regions: Floats, *rows: Any) -> Floats:
         for first in range(0, max(rows[0].size, 1), _LANES):
             chosen = (padded(x[first : first + _LANES], _LANES) for x in rows)
             found.append(kernel(*(regions.take(x, axis=0, mode="clip") for x in chosen)))
-    return np.concatenate([np.reshape(x, (-1, _LANES)).T for x in map(np.asarray, found)])[
-        : rows[0].size
-    ]
+    parts = [np.asarray(x).reshape(-1, _LANES).T for x in found]
+    return np.concatenate(parts)[: rows[0].size]
 
 
 def _matrix(entries: Any) -> Any:
