@@ -37,7 +37,8 @@ class Sample(Printable):
         The resolution limit, for all rows or for each. Rows that are no longer are left out, and
         listed in `left_out`. Fits then describe the whole law, with the part that was not seen.
     exposure
-        The window's area and its width across the traces, for the ``window`` method.
+        The window's area and its width across the traces, for the ``window`` method. With a
+        truncation, both count only the parts of the window's chords beyond that length.
     strips
         For spacings, the number of each row's strip. Rows of one strip need not be independent:
         errors and intervals then come from leaving out each strip in turn.
@@ -121,8 +122,10 @@ class Sample(Printable):
         """Return lengths that are each above `lower` and up to `upper`. NaN is an open end.
 
         Equal ends make a complete length. The sample's `length` holds each interval's middle, or
-        its lower end if it has no upper one.
+        its lower end if it has no upper one. The other arguments are those of `Sample`.
 
+        Examples
+        --------
         >>> Sample.from_intervals([np.nan, 2, 3, 5], [1, 2, 4, np.nan]).length.tolist()
         [0.5, 2.0, 3.5, 5.0]
         """
@@ -157,6 +160,8 @@ class Sample(Printable):
         The limit is one length, or one for each row. The result has no `exposure`: for the
         ``window`` method, give the truncation to `Network.lengths`.
 
+        Examples
+        --------
         >>> Sample([1, 2, 3]).truncated([0, 2.5, 2.5]).length.tolist()
         [1.0, 3.0]
         """

@@ -17,6 +17,15 @@ def fractures(
 
     These are the exposed parts of the fractures, which may reach much farther into the rock.
 
+    Parameters
+    ----------
+    planes
+        The result of `fit_planes` or `find_facets`.
+    sets
+        The result of `find_sets` for these planes. Without it, every fracture is ``unassigned``.
+    shape
+        ``"polygon"`` or ``"disc"``.
+
     Examples
     --------
     >>> import fracjax as fj

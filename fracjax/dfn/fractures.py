@@ -29,6 +29,8 @@ class Fractures(Printable):
     table
         A row for each: ``set``, ``x``, ``y``, ``z``, ``dip_direction``, ``dip``, ``area``, the
         ``radius`` of a disc of that area, and whatever else is known.
+    unit
+        The unit of the coordinates, where it is known.
     """
 
     polygons: list[Floats]

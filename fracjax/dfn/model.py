@@ -29,9 +29,20 @@ _LARGEST = 10  # The greatest radius, in diagonals of the outcrop.
 
 @dataclass(frozen=True, eq=False)
 class SetModel:
-    """One set of discs. `p21` includes the traces that are too short to be seen.
+    """One set of discs, in the map's unit of length.
 
-    `p32_error` is the standard error of its logarithm, and `source` says where the poles are from.
+    Attributes
+    ----------
+    radii, poles
+        The laws of the discs' radii and of their orientations.
+    source
+        Where the poles are from, in words.
+    p21
+        Trace length per unit area, with the traces that are too short to be seen.
+    p32, p32_error
+        Fracture area per unit volume, counting one face, and the standard error of its logarithm.
+    max_radius
+        No larger disc is drawn.
     """
 
     radii: Radii
@@ -71,7 +82,17 @@ class SetModel:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DfnModel(Printable):
-    """Each set's `SetModel`, as ``model[name]``. `fracjax.dfn_model` makes one."""
+    """Each set's `SetModel`, as ``model[name]``. `fracjax.dfn_model` makes one.
+
+    Attributes
+    ----------
+    network
+        The map that it was estimated from. Lengths are in its unit.
+    sets
+        The models, by the sets' names.
+    failures
+        For each set that has no model, the reason.
+    """
 
     network: Network
     sets: Mapping[str, SetModel]
@@ -105,9 +126,9 @@ class DfnModel(Printable):
         return pd.DataFrame.from_dict(rows, "index").rename_axis("set")
 
     def box(self, side: float | None = None) -> Floats:
-        """Return the corners of a cube about the outcrop's middle.
+        """Return the least and the greatest corner of a cube about the outcrop's middle.
 
-        By default it is as wide as the outcrop, or else holds about 5,000 discs.
+        By default its `side` is the outcrop's width, or less if it would hold over 5,000 discs.
         """
         middle = np.array(self.network.boundary.centroid.coords[0])
         plane = self.network.plane
@@ -119,7 +140,7 @@ class DfnModel(Printable):
         return centre + side * np.array([[-0.5], [0.5]])
 
     def draw(self, side: float | None = None, *, seed: int = 0) -> Fractures:
-        """Return one realisation: the whole of each disc whose bounds meet the `box`."""
+        """Return one realisation: the whole of each disc whose bounds meet the `box` of a `side`."""
         check_seed(seed)
         rng, box = np.random.default_rng(seed), self.box(side)
         drawn = [model.draw(box, rng) for model in self.sets.values()]
@@ -129,7 +150,7 @@ class DfnModel(Printable):
         return Fractures(found.polygons, found.table, self.network.unit)
 
     def check(self, replicates: int = 39, *, seed: int = 0) -> LoopCheck:
-        """Draw networks of discs, cut them with the outcrop, and compare them with the map."""
+        """Draw so many networks of discs, cut them with the outcrop, and compare with the map."""
         return check_loop(self.network, self.sets, replicates, seed)
 
     def blocks(self) -> Iterator[Block]:
@@ -157,13 +178,15 @@ def dfn_model(
     truncation: float | None = None,
     seed: int = 0,
 ) -> DfnModel:
-    """Estimate each set's disc radii and P32.
+    """Estimate each set's disc radii and P32, the area of fracture per unit volume.
 
     Parameters
     ----------
+    network
+        A map whose traces are divided into sets.
     dips
-        A dip, or a dip direction and a dip, perhaps with Fisher's kappa; a dict of these by set; or
-        the `OrientationSets` of a cloud, which are matched to the map's by their traces.
+        A dip in degrees; or a dip direction and a dip, perhaps with Fisher's kappa; a dict of these
+        by set; or the `OrientationSets` of a cloud, which are matched to the map's by their traces.
     models, truncation, seed
         As for `fit_radii`.
     """

@@ -145,11 +145,15 @@ def fit_radii(
 
     Parameters
     ----------
+    sample
+        One set's trace lengths. The radii are in the same unit.
     models
         Among ``lognormal``, ``exponential`` and ``power_law``. The one with the lowest AIC is used.
     truncation
         The map's resolution. By default it is the sample's own, or else the fifth percentile: maps
         miss the shortest chords, which would raise the radius.
+    seed
+        That of the bootstrap which gives the intervals.
     """
     methods.resolve(sample, None)
     given = list(CHORDS) if models is None else [models] if isinstance(models, str) else models

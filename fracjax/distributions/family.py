@@ -52,6 +52,8 @@ class Formulas(NamedTuple):
 class Family:
     """A family of length distributions.
 
+    Its methods take `params` as a dict by name, or as a sequence in the order of `parameters`.
+
     Parameters
     ----------
     name

@@ -65,9 +65,16 @@ def fit_many(
     solver: str = "newton",
     **fixed: float,
 ) -> Fits:
-    """Fit a family to samples of any sizes, side by side. The options are those of `fit`.
+    """Fit a family to samples of any sizes, side by side.
 
     A sample that cannot be fitted stops nothing: its row of ``.table`` says why.
+
+    Parameters
+    ----------
+    samples
+        A dict of samples, or a list, whose keys are then 0, 1, 2 and so on.
+    model, method, solver, **fixed
+        As for `fit`.
 
     Examples
     --------

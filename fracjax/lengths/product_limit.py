@@ -71,7 +71,10 @@ class KaplanMeier(Printable):
         return self.sf(x) * np.sqrt(self._at(x, 0.0, self.log_variance))
 
     def interval(self, x: ArrayLike, level: float = 0.95) -> tuple[Any, Any]:
-        """Return the pointwise confidence band of `sf`, made on the log(-log) scale."""
+        """Return the lower and upper confidence limits of `sf` at lengths `x`.
+
+        They hold at each length on its own, and are made on the log(-log) scale.
+        """
         survival, z = self.sf(x), jackknife.critical(level, self.strips)
         with np.errstate(all="ignore"):
             power = np.exp(z * self.stderr(x) / (-survival * np.log(survival)))

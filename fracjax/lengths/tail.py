@@ -64,7 +64,10 @@ class PowerLawTail(Printable):
         return low, high
 
     def compare(self, models: Iterable[str | Family] = TAIL_MODELS, **options: Any) -> Comparison:
-        """Rank families on the lengths above `x_min`, all truncated there alike."""
+        """Rank families on the lengths above `x_min`, all truncated there alike.
+
+        The `options` are those of `fracjax.compare`.
+        """
         return compare(self.sample.truncated(self.x_min), models, self.method, **options)
 
     def blocks(self) -> Iterator[Block]:
@@ -92,7 +95,12 @@ def power_law_tail(
 ) -> PowerLawTail:
     """Choose a power law's `x_min` by the Kolmogorov-Smirnov distance from the data above it.
 
-    `method` is that of `fit`. The intervals come from scanning so many `replicates` again.
+    Parameters
+    ----------
+    sample, method
+        As for `fit`, but without intervals, limits by row or the ``window`` method.
+    replicates, seed
+        The intervals come from scanning so many resamples again. With 0 there are none.
 
     Examples
     --------

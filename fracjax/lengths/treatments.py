@@ -57,7 +57,12 @@ def compare_methods(
 ) -> MethodComparison:
     """Fit a family by ``survival``, ``ignore`` and ``drop``, and by ``tips`` if the sample allows.
 
-    With `window`, that method joins them.
+    Parameters
+    ----------
+    sample, model, solver, **fixed
+        As for `fit`.
+    window
+        Whether the ``window`` method joins them, if the sample allows it.
 
     Examples
     --------

@@ -36,7 +36,8 @@ _CELLS = 30
 class Network(Printable):
     """Fracture traces within a boundary. `fracjax.read_network` makes one.
 
-    A set's name may be left out where there is one set. docs/networks.md lists the tables' columns.
+    Lengths are in the map's `unit`. Azimuths are in degrees clockwise from north, or from up-dip on
+    a steep outcrop. A set's name may be left out where there is one set.
     """
 
     outcrop: Outcrop
@@ -124,10 +125,14 @@ class Network(Printable):
     def lengths(
         self, set: SetName = None, *, truncation: float | None = None, censor_abutting: bool = False
     ) -> Sample:
-        """Return a set's lengths.
+        """Return a set's lengths, with the number of each trace's ends that the boundary censors.
 
-        `truncation` is the resolution limit: shorter pieces are left out, and fits allow for them.
-        An end on another trace is complete, unless `censor_abutting`.
+        Parameters
+        ----------
+        truncation
+            The resolution limit. Pieces that are no longer are left out, and fits allow for them.
+        censor_abutting
+            Whether an end on another trace counts as censored. By default it is complete.
         """
         if truncation:
             check_length(truncation, "The truncation")
@@ -188,8 +193,8 @@ class Network(Printable):
     def with_sets(self, ranges: Ranges | int | None = None) -> "Network":
         """Return the map with its traces put into new sets, by azimuth.
 
-        `ranges` is like ``{"NS": (160, 20), "EW": (70, 110)}``, or the number of sets to find. By
-        default that number comes from the data too.
+        `ranges` is like ``{"NS": (160, 20), "EW": (70, 110)}``, each clockwise in degrees; or it is
+        the number of sets to find. By default that number comes from the data too.
         """
         outcrop, audit = self.outcrop, self.inputs.audit.copy()
         if not isinstance(ranges, Mapping):
@@ -200,7 +205,11 @@ class Network(Printable):
         return Network(outcrop, self.inputs._replace(audit=audit))
 
     def intensity(self) -> pd.DataFrame:
-        """Return each set's P10, P20, P21 and mean length, edge-corrected, with 95 % limits."""
+        """Return each set's intensities and mean length, edge-corrected, with 95 % limits.
+
+        ``p10`` is traces per unit of scanline, ``p20`` traces per unit area, and ``p21`` length per
+        unit area.
+        """
         return set_tables.intensity_table(self.outcrop)
 
     def intensity_map(
@@ -217,15 +226,28 @@ class Network(Printable):
     def circles(self, radius: Any, centres: Any = None, *, set: SetName = None) -> gpd.GeoDataFrame:
         """Return Mauldon's density, intensity and mean length in circles, for a set or all traces.
 
-        `centres` are rows of x and y, or a layer of points. By default they are those of a grid of
-        circles that touch, and lie within the boundary.
+        Parameters
+        ----------
+        radius
+            One for all circles, or one for each.
+        centres
+            Rows of x and y, or a layer of points. By default they are those of a grid of circles
+            that touch, and lie within the boundary.
         """
         if centres is not None:
             centres = self.inputs.points(self.outcrop, centres)
         return circles.mauldon_estimates(self.outcrop, self._chosen(set), radius, centres)
 
     def domains(self, polygons: Any, name_column: str | None = None) -> domains.Domains:
-        """Analyse each polygon of a layer as its own window. Those of one name are one domain."""
+        """Analyse each polygon of a layer as a window of its own, whose edge censors.
+
+        Parameters
+        ----------
+        polygons
+            A path, a GeoDataFrame, or shapely polygons in a list or in a dict by name.
+        name_column
+            The column of their names. Polygons of one name are one domain.
+        """
         layer, names = self.inputs.overlay(self.outcrop, polygons, "domains", name_column)
         parts, notes = domains.divide(self.outcrop, layer, names)
         networks = {name: replace(self, outcrop=x) for name, x in parts.items() if x is not None}
@@ -238,6 +260,7 @@ class Network(Printable):
 
         These are the ``groups`` of a bootstrap over spatial blocks. By default, a square's `size`
         makes its area a thirtieth of the outcrop's.
+        For a truncated sample, delete the rows in its `left_out`.
         """
         side = (self.boundary.area / _CELLS) ** 0.5 if size is None else size
         check_length(side, "The size of a block")

@@ -42,6 +42,8 @@ class Spacings(Printable):
         this is a GeoDataFrame.
     survey
         How they were measured, in words.
+    unit
+        The unit of length, where it is known.
     """
 
     pieces: Any

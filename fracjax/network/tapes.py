@@ -26,12 +26,16 @@ def tape(
 
     Parameters
     ----------
+    positions
+        The reading at each fracture.
     angle
         Between the tape and the fractures, in degrees, for Terzaghi's correction.
     start, end
         Where the tape's exposure begins and ends. The pieces there are censored spacings.
     scanlines
         For several tapes, the name of each position's. They must cross different fractures.
+    unit
+        The name of the positions' unit, for summaries and axes.
 
     Examples
     --------

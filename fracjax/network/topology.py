@@ -46,7 +46,11 @@ def node_summary(graph: Graph) -> dict[str, Any]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Topology(Printable):
-    """A map's nodes, branches and clusters. docs/networks.md lists the tables' columns."""
+    """A map's nodes, branches and clusters. `Network.topology` holds one.
+
+    A node is I at a free end, Y where one trace abuts another, X where they cross, V where two meet
+    end to end, and B on the boundary.
+    """
 
     outcrop: Outcrop
     graph: Graph
@@ -94,12 +98,12 @@ class Topology(Printable):
 
     @property
     def connections_per_line(self) -> float:
-        """4 (Y + X) / (I + Y)."""
+        """The mean number of other traces that a trace meets: 4 (Y + X) / (I + Y)."""
         return float(self._summary["connections_per_line"])
 
     @property
     def connections_per_branch(self) -> float:
-        """2 (3Y + 4X) / (I + 3Y + 4X), from 0 to 2."""
+        """The mean number of a branch's ends that are connected: 2 (3Y + 4X) / (I + 3Y + 4X)."""
         return float(self._summary["connections_per_branch"])
 
     @cached_property

@@ -67,6 +67,8 @@ def fit_planes(
         the plane, or by default those beyond 3.5 standard deviations of the others.
     resolution
         The step to which coordinates are rounded, such as a LAS file's scale.
+    progress
+        Whether a long run shows a bar, on a terminal or in Jupyter.
     **thresholds
         ``precision``, ``min_breadth``, ``max_variance`` and ``min_ratio``, as in `Thresholds`.
 
@@ -103,11 +105,17 @@ def local_planes(
     progress: bool = True,
     **thresholds: float | None,
 ) -> Planes:
-    """Fit a plane at every point of a cloud of shape (n, 3). The result has a row for each point.
+    """Fit a plane at every point of a cloud. The result has a row for each point.
 
-    A point's patch is its nearest `neighbours`, itself included, or all the points within
-    `radius`. Given both, it is the nearest within the radius, and given neither, the nearest 30.
-    The other options are those of `fit_planes`.
+    Parameters
+    ----------
+    points
+        Shape (n, 3), with x east, y north and z up, all in one unit.
+    neighbours, radius
+        A point's patch is so many of the nearest, itself included, or all within that distance.
+        Given both, it is the nearest within the radius, and given neither, the nearest 30.
+    weights, errors, resolution, progress, **thresholds
+        As for `fit_planes`.
     """
     limits, given = Thresholds.of(thresholds), Points.of(points, weights, errors)
     if len(given.shape) != 1:

@@ -31,13 +31,15 @@ _BREADTH_PER_PRECISION = 6
 class Thresholds:
     """What a plane must meet to be accepted. A test whose threshold is None is not applied.
 
+    λ2 is the variance of a patch's points across its length, and λ3 their mean squared residual.
+
     Attributes
     ----------
     precision, min_breadth
-        The collinearity test asks for λ2 of at least `min_breadth` squared, which is by default
-        six times the points' `precision`.
+        Lengths, in the points' unit. The collinearity test asks for λ2 of at least `min_breadth`
+        squared, which is by default six times the points' `precision`.
     max_variance
-        The variance test asks for λ3 of at most this.
+        The variance test asks for λ3 of at most this, in the square of that unit.
     min_ratio
         The ratio test asks for λ2 / λ3 of at least this.
     """

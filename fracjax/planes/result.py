@@ -194,7 +194,7 @@ class Planes(Printable):
         return row, source.members(row)
 
     def to_frame(self) -> pd.DataFrame:
-        """Return a row for each patch. docs/planes.md lists the columns."""
+        """Return a row for each patch: its attitude, errors, status, centroid, shape and tests."""
         ellipses = self.ellipses()
         groups = {
             ("dip_direction", "dip", "strike"): (self.dip_direction, self.dip, self.strike),

@@ -82,8 +82,16 @@ def check_outcrop(
 ) -> OutcropCheck:
     """Simulate a fit of a set's lengths in the map's boundary, and fit each realisation again.
 
-    The traces have the set's azimuths and number, and the sample's truncation. `precision` is the
-    share within which you want the mean length.
+    The traces have the set's azimuths and number, and the sample's truncation.
+
+    Parameters
+    ----------
+    network, fit, set
+        The map, a fit of one set's lengths, and that set's name if there are several.
+    precision
+        The share within which you want the mean length, such as 0.05 for 5 %.
+    replicates, seed
+        The number of simulated outcrops, and the seed that they are drawn from.
     """
     if not (isinstance(fit, Fit) and hasattr(network, "outcrop")):
         raise InputError("Give a Network and then a Fit of its lengths, such as ranking.best.")

@@ -44,6 +44,8 @@ def bootstrap(  # type: ignore[misc]
     fit
         A `Fit` gives a `Bootstrap`. A `Comparison` gives a `ModelChoice`, in which all families
         meet the same replicates. A list or dict of either, or `Fits`, gives a `Study`.
+    n
+        The number of replicates for each fit. Intervals at 95 % want a thousand or more.
     seed
         Replicate i depends on the sample, the seed and i alone.
     parametric

@@ -54,7 +54,10 @@ class ModelChoice(Printable, Saveable):
         return pd.DataFrame(columns, pd.Index(self.bootstraps, name="model"))
 
     def quantile(self, p: float) -> float:
-        """Return the geometric mean of the models' quantiles, by their Akaike weights."""
+        """Return the length below which a share `p` of lengths lie, averaged over the models.
+
+        It is the geometric mean of their quantiles, by their Akaike weights.
+        """
         return float(self._averaged(p, 0)[0])
 
     def quantile_interval(self, p: float, level: float = 0.95) -> tuple[float, float]:

@@ -113,8 +113,17 @@ def goodness_of_fit(
 ) -> GoodnessOfFit:
     """Test a fit, or each fit of a ranking, by its three distances.
 
-    Each of `n` samples is drawn from the fit, censored as the real one is, and fitted again. So
-    the p-values allow for censoring and for estimated parameters. The options are `bootstrap`'s.
+    Samples are drawn from the fit, censored as the real one is, and fitted again. So the p-values
+    allow for censoring and for estimated parameters. A small one speaks against the family.
+
+    Parameters
+    ----------
+    fit
+        The result of `fit` or of `compare`.
+    n
+        The number of samples for each family. The least possible p-value is 1 / (n + 1).
+    seed, memory_mb, progress
+        As for `bootstrap`.
 
     Examples
     --------

@@ -32,8 +32,16 @@ def profile_interval(
 ) -> tuple[float, float]:
     """Return the range of a quantity over the parameters that a likelihood-ratio test accepts.
 
-    The quantities are those of `Bootstrap.interval`. A limit that the likelihood does not set is
-    the end of the quantity's domain, such as infinity.
+    A limit that the likelihood does not set is the end of the quantity's domain, such as infinity.
+
+    Parameters
+    ----------
+    fit
+        A fit of independent lengths, and so not of spacings in strips.
+    quantity, p, among
+        As for `Bootstrap.interval`.
+    level
+        The confidence level, as a share.
 
     Examples
     --------

@@ -86,10 +86,13 @@ class Bootstrap(Printable, Saveable):
         ----------
         quantity
             A parameter's name; ``"mean"``, ``"median"`` or ``"std"``; a percentile such as
-            ``"p95"``; ``"quantile"`` with `p`; ``"longest"`` with the `among` and `p` of
-            `Fit.longest`; or a JAX function of the dict of parameters.
+            ``"p95"``; ``"quantile"`` or ``"longest"``; or a JAX function of the dict of parameters.
+        level
+            The confidence level, as a share.
         method
             ``"studentised"``, ``"bca"``, ``"percentile"`` or ``"profile"``.
+        p, among
+            The share for ``"quantile"``; for ``"longest"``, both are those of `Fit.longest`.
 
         Raises
         ------
@@ -107,7 +110,7 @@ class Bootstrap(Printable, Saveable):
     def values(
         self, quantity: str | Function, *, p: float | None = None, among: float | None = None
     ) -> Floats:
-        """Return a quantity's value in each replicate; NaN in a failed one."""
+        """Return the value in each replicate of a quantity of `interval`; NaN in a failed one."""
         return Quantity.of(self.fit, quantity, p, among).evaluate(self.theta)[0][:, 0]
 
     def intervals(
@@ -120,7 +123,8 @@ class Bootstrap(Printable, Saveable):
         """Return a row for each quantity: ``estimate``, ``stderr``, ``low``, ``high``, ``status``.
 
         By default they are the parameters, the mean, the median, ``p95`` and ``longest``. Where an
-        interval is refused, its limits are NaN and the status says why.
+        interval is refused, its limits are NaN and the status says why. `level` and `method` are
+        those of `interval`, without the profile.
         """
         names = [quantities] if isinstance(quantities, str) else quantities
         method, rows = _method(method), {}

@@ -153,9 +153,15 @@ def compare_sets(
     n: int = REPLICATES,
     **options: Any,
 ) -> SetComparison:
-    """Compare the lengths of independent sets or outcrops, given a `Fit` or `Bootstrap` of each.
+    """Compare the lengths of independent sets or outcrops.
 
-    Fits are bootstrapped `n` times, with the `options` of `bootstrap`.
+    Parameters
+    ----------
+    fits
+        A `Fit` or `Bootstrap` of each, in a dict by name or in a list; or `Fits`. All must be in
+        one unit of length.
+    n, **options
+        As for `bootstrap`, which each `Fit` goes through.
 
     Examples
     --------

@@ -69,18 +69,20 @@ def find_facets(
     progress: bool = True,
     **thresholds: float | None,
 ) -> Facets:
-    """Divide a cloud of shape (n, 3) into planar facets. Edges and rough or rounded parts stay out.
+    """Divide a cloud into planar facets. Edges and rough or rounded parts stay out.
 
     Parameters
     ----------
+    points
+        Shape (n, 3), with x east, y north and z up, all in one unit.
     noise
-        The points' scatter about a facet. By default it comes from the cloud. A larger one takes
-        in rougher surfaces, and joins more of them.
+        The points' scatter about a facet, in that unit. By default it comes from the cloud. A
+        larger one takes in rougher surfaces, and joins more of them.
     angle
         The most, in degrees, by which two parts of one facet may differ.
     min_points
         Smaller facets are left out.
-    **thresholds
+    progress, **thresholds
         As for `fit_planes`.
 
     Examples

@@ -31,9 +31,11 @@ class OrientationSets(Printable):
     Attributes
     ----------
     table
-        A row for each set. docs/facets.md lists the columns.
-    labels
-        Each plane's set, or 0 if it is in none.
+        A row for each set: its number of ``planes``, their ``share`` of the weight, the mean
+        ``dip_direction`` and ``dip`` with their 95 % ``cone`` in degrees, Fisher's and Bingham's
+        kappas, and whether the set is ``confident``: tighter than chance.
+    labels, normal
+        Each plane's set, or 0 if it is in none, and its unit normal.
     """
 
     table: pd.DataFrame
@@ -92,6 +94,8 @@ def find_sets(
     outcrop
         The outcrop's dip direction and dip, for Terzaghi's correction: a fracture counts for more
         the nearer it lies to that plane, up to 15° from it.
+    seed
+        That of the bootstrap which gives the cones.
 
     Examples
     --------
