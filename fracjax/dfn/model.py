@@ -27,8 +27,8 @@ _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(32)
 _LARGEST = 10  # The greatest radius, in diagonals of the outcrop.
 
 
-@dataclass(frozen=True, eq=False)
-class SetModel:
+@dataclass(frozen=True, eq=False, repr=False)
+class SetModel(Printable):
     """One set of discs, in the map's unit of length.
 
     Attributes
@@ -79,6 +79,16 @@ class SetModel:
             )
         return discs.draw(self.law, self.p30, poles, box, self.max_radius, rng)
 
+    def blocks(self) -> Iterator[Block]:
+        poles, unit = self.poles, self.radii.sample.unit
+        yield (
+            f"Planes {poles.dip_direction:03.0f}/{poles.dip:02.0f}, with Fisher's kappa "
+            f"{poles.kappa:.3g}: {self.source}."
+        )
+        yield from self.radii.blocks()
+        p32 = with_limits(self.p32, *self.p32_interval(), unit and f"{unit}²/{unit}³")
+        yield f"P32 {p32}, counting one face, from a P21 of {number(self.p21)}."
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class DfnModel(Printable):
@@ -128,7 +138,7 @@ class DfnModel(Printable):
     def box(self, side: float | None = None) -> Floats:
         """Return the least and the greatest corner of a cube about the outcrop's middle.
 
-        By default its `side` is the outcrop's width, or less if it would hold over 5,000 discs.
+        By default its `side` is the outcrop's width, or less, so as to hold about 5,000 discs.
         """
         middle = np.array(self.network.boundary.centroid.coords[0])
         plane = self.network.plane
@@ -140,7 +150,7 @@ class DfnModel(Printable):
         return centre + side * np.array([[-0.5], [0.5]])
 
     def draw(self, side: float | None = None, *, seed: int = 0) -> Fractures:
-        """Return one realisation: the whole of each disc whose bounds meet the `box` of a `side`."""
+        """Return one realisation: the whole of each disc whose bounds meet ``box(side)``."""
         check_seed(seed)
         rng, box = np.random.default_rng(seed), self.box(side)
         drawn = [model.draw(box, rng) for model in self.sets.values()]
@@ -154,17 +164,9 @@ class DfnModel(Printable):
         return check_loop(self.network, self.sets, replicates, seed)
 
     def blocks(self) -> Iterator[Block]:
-        unit = self.network.unit
         for name, model in self.sets.items():
-            poles = model.poles
             yield f"\n== Set {name} =="
-            yield (
-                f"Planes {poles.dip_direction:03.0f}/{poles.dip:02.0f}, with Fisher's kappa "
-                f"{poles.kappa:.3g}: {model.source}."
-            )
-            yield from model.radii.blocks()
-            p32 = with_limits(model.p32, *model.p32_interval(), unit and f"{unit}²/{unit}³")
-            yield f"P32 {p32}, counting one face, from a P21 of {number(model.p21)}."
+            yield from model.blocks()
         for name, reason in self.failures.items():
             yield f"\n== Set {name} ==\nNo model. {reason}"
         yield f"\n{ASSUMPTION} In brackets are 95 % limits, which take given dips as exact."

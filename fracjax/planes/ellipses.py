@@ -1,14 +1,20 @@
 """The confidence ellipses of poles."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
+from fracjax import orientation
+from fracjax.display import Block, Printable, counted
 from fracjax.distributions.family import Floats
 from fracjax.errors import check_level
 from fracjax.planes.eigen import Vector, principal
+
+SHOWN = 20  # Patches, in a summary.
 
 
 def tilt_variances(eigenvalues: Vector, count: Any, xp: Any) -> Vector:
@@ -22,8 +28,8 @@ def tilt_variances(eigenvalues: Vector, count: Any, xp: Any) -> Vector:
     )
 
 
-@dataclass(frozen=True, eq=False)
-class Ellipses:
+@dataclass(frozen=True, eq=False, repr=False)
+class Ellipses(Printable):
     """An ellipse about each pole. It is NaN for three points, which leave no residual.
 
     Attributes
@@ -66,6 +72,19 @@ class Ellipses:
         sideways = np.cos(angle) * major + np.sin(angle) * minor
         height = np.sqrt(np.clip(1 - np.sum(sideways**2, axis=-1, keepdims=True), 0, 1))
         return sideways + height * self.normal[rows, None]
+
+    def blocks(self) -> Iterator[Block]:
+        count, normal = len(self.normal), self.normal[:SHOWN]
+        first = f" These are the first {SHOWN}." if count > SHOWN else ""
+        yield f"The ellipses of {counted(count, 'pole')}, with semi-axes in degrees.{first}"
+        yield pd.DataFrame(
+            {
+                "dip_direction": orientation.dip_direction(normal),
+                "dip": orientation.dip(normal),
+                "major": self.major[:SHOWN],
+                "minor": self.minor[:SHOWN],
+            }
+        )
 
     def _semi_axes(self) -> list[Floats]:
         axes = zip(

@@ -1,6 +1,6 @@
 """What takes a second pass over a fit's points: residuals, extents and the bootstrap."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from fracjax.display import Block, Printable, counted
 from fracjax.distributions.family import Floats
 from fracjax.distributions.kernels import Kernel
 from fracjax.errors import InputError, check_seed
@@ -27,8 +28,8 @@ _AT_ONCE = 16  # Replicates.
 Pass = Callable[[Callable[[Chunk], None], int], None]
 
 
-@dataclass(frozen=True, eq=False)
-class PoleBootstrap:
+@dataclass(frozen=True, eq=False, repr=False)
+class PoleBootstrap(Printable):
     """The poles of resampled patches.
 
     Attributes
@@ -56,6 +57,11 @@ class PoleBootstrap:
         return Ellipses.of(
             tuple(x.sum(axis=1) / good for x in products), self.axes, self.count, level
         )
+
+    def blocks(self) -> Iterator[Block]:
+        replicates = counted(self.normals.shape[1], "replicate")
+        yield f"95 % limits from {replicates} of each patch; {self.n_failed.sum():,} failed in all."
+        yield from self.ellipses().blocks()
 
 
 def residuals(points: Points, each_chunk: Pass, centroid: Floats, normal: Floats) -> Floats:

@@ -14,7 +14,7 @@ from fracjax.display import Block, Printable, counted
 from fracjax.distributions.family import Floats
 from fracjax.errors import InputError
 from fracjax.planes import measures
-from fracjax.planes.ellipses import Ellipses, tilt_variances
+from fracjax.planes.ellipses import SHOWN, Ellipses, tilt_variances
 from fracjax.planes.inputs import Points
 from fracjax.planes.patches import Chunk, Patches, Source, each_chunk
 from fracjax.planes.quality import TESTS, Thresholds, statuses
@@ -24,7 +24,6 @@ _METHODS = {
     "tls": "total least squares",
     "ols": "ordinary least squares, which fails on steep planes",
 }
-_SHOWN = 20
 
 
 class Fitted(NamedTuple):
@@ -225,15 +224,15 @@ class Planes(Printable):
         )
         for status, count in pd.Series(self.status[~self.accepted]).value_counts().items():
             yield f"{count:,} {status}."
-        head = replace(self, fitted=fitted._replace(table=fitted.table[:_SHOWN]))
+        head = replace(self, fitted=fitted._replace(table=fitted.table[:SHOWN]))
         ellipses = head.ellipses()
         angles = (head.dip_direction, head.dip, ellipses.major, ellipses.minor)
         names = ("dip_direction", "dip", "error_major", "error_minor")
-        table = pd.DataFrame(dict(zip(names, angles, strict=True)), self._index[:_SHOWN])
+        table = pd.DataFrame(dict(zip(names, angles, strict=True)), self._index[:SHOWN])
         yield table.map("{:.2f}".format, na_action="ignore").assign(
             points=head.count, rms=np.sqrt(head.eigenvalues[:, 2]), accepted=head.accepted
         )
-        more = f" These are the first {_SHOWN} planes." if len(self) > _SHOWN else ""
+        more = f" These are the first {SHOWN} planes." if len(self) > SHOWN else ""
         yield f"The errors are the semi-axes of the pole's 95 % ellipse, in degrees.{more}"
 
     @cached_property

@@ -60,3 +60,8 @@ def test_a_clouds_set_is_matched_by_its_traces(model):
 def test_impossible_dips_are_refused(model, dips, words):
     with pytest.raises(fj.InputError, match=words):
         fj.dfn_model(model.network, dips)
+
+
+def test_a_map_with_no_trace_in_a_set_is_refused(model):
+    with pytest.raises(fj.InputError, match="No trace is in a set"):
+        fj.dfn_model(model.network.with_sets({"east": (89.9, 90)}), 60)

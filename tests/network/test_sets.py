@@ -69,3 +69,12 @@ def test_ranges_can_cross_north_and_leave_traces_unassigned(sticks):
 def test_bad_ranges_are_refused(sticks, ranges):
     with pytest.raises(fj.InputError):
         fj.read_network(sticks(50), W).with_sets(ranges)
+
+
+def test_the_names_of_sets_and_domains_are_escaped_in_jupyter(sticks):
+    sets = {"<b>": sticks(60, 0), "<i>": sticks(60, 90, seed=1)}
+    network = fj.read_network(sets, W)
+    for result in (network, network.topology, network.domains({"<u>": network.boundary})):
+        shown = result._repr_html_()
+        assert "&lt;b&gt;" in shown
+        assert not any(tag in shown for tag in ("<b>", "<i>", "<u>"))

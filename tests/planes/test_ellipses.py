@@ -52,3 +52,10 @@ def test_its_replicates_depend_on_the_seed_alone_and_failures_are_counted(patche
 def test_a_robust_fit_of_clean_picks_covers_too(size, patches):
     points, normals = patches(2000, size, [1, 0.5, 0.005])
     assert 0.925 < fj.fit_planes(points, robust=True).ellipses().contains(normals).mean() < 0.97
+
+
+def test_ellipses_and_bootstraps_print_as_tables():
+    planes = fj.fit_planes(np.random.default_rng(0).normal(size=(21, 12, 3)) * [1, 1, 0.01])
+    ellipses = planes.ellipses()
+    assert f"{ellipses.major[0]:#.4g}" in repr(ellipses)
+    assert planes.bootstrap(20)._repr_html_().count("<tr>") == 20
