@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,12 @@ from fracjax.errors import InputError, unknown
 
 GIS_SUFFIXES = (".shp", ".gpkg", ".geojson", ".json", ".dxf", ".zip", ".fgb", ".kml", ".gml")
 TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".dat")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 SET_COLUMNS = ("set", "sets", "set_id", "set_name", "fracture_set", "f_set")
 
 
 def split_layer(path: str | os.PathLike[str]) -> tuple[Path, str | None]:
-    """Return the file and the layer of ``file.gpkg:layer``, or the file alone."""
+    """Return the file and the layer or sheet of ``file:name``, or the file alone."""
     whole = Path(path).expanduser()
     file, _, layer = str(whole).rpartition(":")
     if not whole.exists() and file and Path(file).is_file():
@@ -42,16 +44,21 @@ def plain(name: Any) -> str:
     >>> plain(" Trace Length (m) ")
     'trace_length'
     """
-    return re.sub(r"[\W_]+", "_", re.sub(r"[(\[].*", "", str(name)).casefold()).strip("_")
+    return re.sub(r"[\W_]+", "_", re.sub(r"[(\[].*", "", _composed(name)).casefold()).strip("_")
+
+
+def find_name(kind: str, name: str, known: Iterable[Any]) -> Any:
+    """Return the one of the `known` names that the user means, preferring an exact match."""
+    known = list(known)
+    matches = [x for x in known if x == name] or [x for x in known if plain(x) == plain(name)]
+    if len(matches) != 1:
+        raise unknown(kind, name, known)
+    return matches[0]
 
 
 def find_column(name: str, columns: Iterable[Any], source: str) -> Any:
-    """Return the column that the user means, preferring an exact match."""
-    columns = list(columns)
-    matches = [c for c in columns if c == name] or [c for c in columns if plain(c) == plain(name)]
-    if len(matches) != 1:
-        raise unknown(f"column of {source},", name, columns)
-    return matches[0]
+    """Return the column that the user means."""
+    return find_name(f"column of {source},", name, columns)
 
 
 def set_names(values: pd.Series) -> pd.Series:
@@ -61,6 +68,12 @@ def set_names(values: pd.Series) -> pd.Series:
     ['1', '2', 'b']
     """
     names = {
-        v: re.sub(r"^(\d+)[.,]0+$", r"\1", str(v).strip()) or None for v in values.dropna().unique()
+        v: re.sub(r"^(\d+)[.,]0+$", r"\1", _composed(v).strip()) or None
+        for v in values.dropna().unique()
     }
     return values.astype(object).map(names).astype(object)
+
+
+def _composed(name: Any) -> str:
+    """Return text with each accent and its letter as one character: macOS may part them."""
+    return unicodedata.normalize("NFC", str(name))

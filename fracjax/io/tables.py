@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from fracjax.errors import InputError
-from fracjax.io.columns import bare, named_column, unit_of
-from fracjax.io.delimited import YES_NO, Table, read_table
 from fracjax.io.names import SET_COLUMNS, plain, set_names
+from fracjax.io.tabular.columns import bare, check_one_unit, named_column, unit_of
+from fracjax.io.tabular.files import read_table
+from fracjax.io.tabular.layout import Wanted
+from fracjax.io.tabular.table import YES_NO, Table
 from fracjax.sample import Sample
-from fracjax.sample_columns import RowError
+from fracjax.sample_columns import MAX_LENGTHS, RowError
 
 _LENGTHS = (
     "length",
@@ -43,8 +45,9 @@ def read_lengths(
     length_column: str | None = None,
     censored_column: str | None = None,
     decimal: str | None = None,
+    sheet: str | None = None,
 ) -> Sample:
-    """Read a CSV or other delimited table of lengths as one sample.
+    """Read a table of lengths, as delimited text or in a workbook, as one sample.
 
     The header names a ``length`` column, and may name ``censored_ends`` (0, 1 or 2),
     ``censored`` (1 means censored), ``event`` or ``observed`` (1 means complete), ``weight`` and
@@ -57,8 +60,10 @@ def read_lengths(
         every length is complete.
     decimal
         The decimal mark, ``"."`` or ``","``, for a file in which it is ambiguous.
+    sheet
+        A workbook's sheet, if several have such a table.
     """
-    table = _open(path, length_column, decimal)
+    table = _open(path, length_column, decimal, sheet)
     notes = []
     sets = named_column(table, SET_COLUMNS)
     if sets is not None and table.cells[sets].nunique() > 1:
@@ -75,27 +80,29 @@ def read_length_sets(
     length_column: str | None = None,
     censored_column: str | None = None,
     decimal: str | None = None,
+    sheet: str | None = None,
 ) -> dict[str, Sample]:
     """Read a table as a sample for each set. The options are those of `read_lengths`.
 
     The sets are named in `set_column`, by default ``set``. Without one, the only set is ``all``.
     """
-    table = _open(path, length_column, decimal)
+    table = _open(path, length_column, decimal, sheet)
     column = named_column(table, SET_COLUMNS, set_column)
     sample = _sample(table, length_column, censored_column, [], column)
     if column is None:
         return {"all": sample}
-    codes, names = pd.factorize(set_names(table.cells[column]).fillna("unassigned"))
+    codes, names = pd.factorize(pd.Series(table.labels(column), dtype=object).fillna("unassigned"))
     codes = np.delete(codes, sample.left_out)
     return {name: sample[codes == code] for code, name in enumerate(names) if code in codes}
 
 
-def _open(path: str | os.PathLike[str], length_column: str | None, decimal: str | None) -> Table:
+def _open(path: Any, length_column: str | None, decimal: str | None, sheet: str | None) -> Table:
     keys = (*_LENGTHS, *_LOWER) if length_column is None else (bare(length_column),)
     wanted = f"column named {length_column or 'length'!r}"
     if length_column is None:
         wanted += " (another can be given as length_column, or --length-column)"
-    return read_table(path, lambda name: bare(name) in keys, wanted, decimal)
+    header = Wanted(lambda name: bare(name) in keys, wanted, most_rows=MAX_LENGTHS)
+    return read_table(path, header, decimal, sheet)
 
 
 def _sample(
@@ -110,6 +117,7 @@ def _sample(
         length, upper = (named_column(table, names) for names in (_LOWER, _UPPER))
         if upper is None or length is None:
             raise InputError(f"{table.source} has lower ends but no column named upper. Add it.")
+        check_one_unit(table, [length, upper])
         columns = {"lower": table.numbers(length), "upper": table.numbers(upper)}
     else:
         columns = _lengths(table, length, censored_column, notes, set_column)
@@ -141,6 +149,7 @@ def _lengths(
         columns["strips"] = table.numbers(strips)
         notes.append(f"Errors and intervals come from the strips in the column {strips!r}.")
     if (limits := named_column(table, _TRUNCATION)) is not None:
+        check_one_unit(table, [length, limits])
         columns["truncation"] = table.numbers(limits)
         notes.append(f"The column {limits!r} is taken as each row's truncation limit.")
     return columns

@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from fracjax.errors import InputError, unknown
-from fracjax.io.columns import bare, named_column, unit_of
-from fracjax.io.delimited import Table, read_table
-from fracjax.io.names import plain, set_names
+from fracjax.io.names import plain
+from fracjax.io.tabular.columns import bare, named_column, unit_of
+from fracjax.io.tabular.files import read_table
+from fracjax.io.tabular.layout import Wanted
+from fracjax.io.tabular.table import Table
 from fracjax.network.spacings import Spacings
 from fracjax.network.tapes import tape
-from fracjax.sample_columns import RowError
+from fracjax.sample_columns import MAX_LENGTHS, RowError
 
 _POSITIONS = ("position", "positions", "distance", "chainage", "tape_position", "tape_distance")
 _WORDS = {
@@ -41,6 +43,7 @@ def read_tapes(
     set_column: str | None = None,
     scanline_column: str | None = None,
     decimal: str | None = None,
+    sheet: str | None = None,
     angle: float | Mapping[Any, float] = 90.0,
     start: float | None = None,
     end: float | None = None,
@@ -49,9 +52,10 @@ def read_tapes(
 
     The header names a ``position`` column, and may name ``set`` and ``scanline``; ``"none"`` turns
     either off. One column of numbers needs no header. `angle`, `start` and `end` are as in
-    `fracjax.tape`, and `angle` may be a dict by set.
+    `fracjax.tape`, and `angle` may be a dict by set. `decimal` and `sheet` are as in
+    `fracjax.read_lengths`.
     """
-    table, column = _open(path, position_column, decimal)
+    table, column = _open(path, position_column, decimal, sheet)
     position = table.numbers(column)
     by_set, by_tape = (
         _grouping(table, role, given, column)
@@ -88,11 +92,14 @@ def read_tapes(
     return {name: replace(x, notes=(*x.notes, *notes)) for name, x in found.items()}
 
 
-def _open(path: Any, given: str | None, decimal: str | None) -> tuple[Table, str]:
+def _open(
+    path: Any, given: str | None, decimal: str | None, sheet: str | None
+) -> tuple[Table, str]:
     """Return the table, and its column of positions."""
     keys = _POSITIONS if given is None else (bare(given),)
-    wanted = f"column named {given or 'position'!r}"
-    table = read_table(path, lambda name: bare(name) in keys, wanted, decimal, headless=1)
+    name = f"column named {given or 'position'!r}"
+    wanted = Wanted(lambda cell: bare(cell) in keys, name, headless=1, most_rows=MAX_LENGTHS)
+    table = read_table(path, wanted, decimal, sheet)
     if table.cells.columns[0] != "1":
         return table, str(named_column(table, _POSITIONS, given))
     if (table.cells.iloc[:, 1:] != "").any(axis=None):
@@ -120,7 +127,7 @@ def _grouping(table: Table, role: str, given: str | None, position: str) -> str 
 def _labels(table: Table, column: str | None) -> Any:
     if column is None:
         return np.full(len(table.cells), "all", object)
-    return set_names(table.cells[column]).to_numpy()
+    return table.labels(column)
 
 
 def _unused(table: Table, used: list[str | None], position: Any, tapes: str | None) -> list[str]:

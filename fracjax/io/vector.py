@@ -16,7 +16,7 @@ from pyproj.exceptions import CRSError
 
 from fracjax.errors import InputError, unknown
 from fracjax.io.fracpaq import read_fracpaq
-from fracjax.io.names import TEXT_SUFFIXES, split_layer
+from fracjax.io.names import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, split_layer
 from fracjax.network.layers import Layer
 from fracjax.network.projection import within_degrees
 
@@ -37,8 +37,10 @@ def read_layer(data: Any, role: str, crs: Any = None) -> Layer:
     if isinstance(data, str | os.PathLike):
         path, name = split_layer(data)
         source = path.name if name is None else f"{path.name}:{name}"
-        is_text = path.suffix.lower() in TEXT_SUFFIXES
-        frame = read_fracpaq(path) if is_text else _read_file(path, name, role, crs is not None)
+        if path.suffix.lower() in (*TEXT_SUFFIXES, *WORKBOOK_SUFFIXES):
+            frame = read_fracpaq(path, name, MAX_ROWS)
+        else:
+            frame = _read_file(path, name, role, crs is not None)
     elif isinstance(data, gpd.GeoDataFrame):
         source, frame = role, data
     else:

@@ -28,24 +28,27 @@ def read_cloud(
     *,
     columns: Sequence[Any] | None = None,
     decimal: str | None = None,
+    sheet: str | None = None,
 ) -> Cloud:
-    """Read points with their fields, from text, LAS, LAZ, PLY, DXF, a shapefile or a GeoPackage.
+    """Read points with their fields, from text, a workbook, LAS, LAZ, PLY, DXF or a GIS file.
 
     Parameters
     ----------
-    columns, decimal
-        For text: the columns of x, y and z, by name or, with no header, by number from 1; and the
-        decimal mark, where it is ambiguous.
+    columns, decimal, sheet
+        For a table: the columns of x, y and z, by name or, with no header, by number from 1; the
+        decimal mark, where it is ambiguous; and a workbook's sheet, if several hold points.
     """
-    file = split_layer(path)[0]
+    file, layer = split_layer(path)
     kind = _MODULES.get(file.suffix.lower(), "text")
-    if kind != "text" and (columns or decimal):
+    if kind != "text" and (columns or decimal or sheet):
         raise InputError(
-            f"columns and decimal are for text files, not for {file.name}. Leave them out."
+            f"columns, decimal and sheet are for tables, not for {file.name}. Leave them out."
         )
+    if layer is not None and kind in ("las", "ply"):
+        raise InputError(f"{file.name} has no layers. Leave out ':{layer}'.")
     if columns is not None and len(set(columns)) != 3:
         raise InputError(f"columns must name three columns, for x, y and z, not {columns!r}.")
-    arguments = {"text": (file, columns, decimal), "gis": (path,)}.get(kind, (file,))
+    arguments = {"text": (path, columns, decimal, sheet), "gis": (path,)}.get(kind, (file,))
     cloud: Cloud = _module(kind).read(*arguments)
     _check_scale(cloud)
     return cloud

@@ -1,6 +1,6 @@
-"""Points as delimited text, with a header or without."""
+"""Points as delimited text or in a workbook, with a header or without."""
 
-import re
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,46 +10,51 @@ import numpy as np
 import pandas as pd
 
 from fracjax.errors import InputError
-from fracjax.io.delimited import Table, read_table
 from fracjax.io.names import find_column, plain
 from fracjax.io.points.cloud import Cloud
+from fracjax.io.tabular.columns import bare, check_one_unit
+from fracjax.io.tabular.files import read_table
+from fracjax.io.tabular.layout import Wanted
+from fracjax.io.tabular.table import Table
 from fracjax.io.writers import write_csv
 
 _AXES = (
-    ("x", "e", "east", "easting", "x_m", "point_x", "x_coord"),
-    ("y", "n", "north", "northing", "y_m", "point_y", "y_coord"),
-    ("z", "h", "elevation", "elev", "height", "altitude", "z_m", "point_z", "z_coord"),
+    ("x", "e", "east", "easting", "point_x", "x_coord"),
+    ("y", "n", "north", "northing", "point_y", "y_coord"),
+    ("z", "h", "elevation", "elev", "height", "altitude", "point_z", "z_coord"),
 )
 _DEGREES = ("lon", "long", "longitude", "lat", "latitude")
-_UNITS = {"km", "m", "cm", "mm", "ft", "deg"}
-_SAME_UNIT = {**dict.fromkeys(("metre", "metres", "meter", "meters"), "m"), "feet": "ft"}
 _REMEDY = "Give the columns of x, y and z: columns=[...] (--columns A,B,C)."
 
 
-def read(path: Path, columns: Sequence[Any] | None, decimal: str | None) -> Cloud:
+def read(
+    path: str | os.PathLike[str],
+    columns: Sequence[Any] | None,
+    decimal: str | None,
+    sheet: str | None,
+) -> Cloud:
     """Read x, y and z from the named columns, or from the first three if there is no header."""
-    keys = (*_AXES[0], *_DEGREES) if columns is None else (plain(columns[0]),)
-
-    def is_key(name: str) -> bool:
-        return plain(name) in keys and not name.isdigit()
-
-    table = _without_count(read_table(path, is_key, f"column {keys[0]}", decimal, headless=3))
+    keys = (*_AXES[0], *_DEGREES) if columns is None else (bare(str(columns[0])),)
+    wanted = Wanted(lambda x: bare(x) in keys and not x.isdigit(), f"column {keys[0]}", headless=3)
+    table = _without_count(read_table(path, wanted, decimal, sheet))
+    if repeated := set(table.cells.columns[table.cells.columns.duplicated()]):
+        raise InputError(f"{table.source} has two columns named {repeated.pop()!r}. Rename one.")
     names = (
         _coordinates(table)
         if columns is None
         else [find_column(str(c), table.cells, table.source) for c in columns]
     )
-    units = {unit for name in names for unit in re.findall(r"[(\[]\s*([a-z]+)", name.lower())}
-    if len({_SAME_UNIT.get(unit, unit) for unit in units} & _UNITS) > 1:
-        raise InputError(f"In {path.name}, {', '.join(names)} differ in unit. Convert them to one.")
+    check_one_unit(table, names)
     if table.separator == " " and (table.cells.iloc[:, -1] == "").all():
-        raise InputError(f"{path.name} has more names than values. Remove the spaces within names.")
+        raise InputError(
+            f"{table.source} has more names than values. Remove the spaces within names."
+        )
     if (blank := (table.cells[names] == "").all(axis=1)).any():
         raise table.error(int(blank.argmax()), "there are no coordinates. Add them, or delete it.")
     table = replace(table, cells=table.cells.replace(["nan", "NaN", "NA"], ""))
     xyz = np.column_stack([table.numbers(name) for name in names])
     others = {name: _field(table, name) for name in table.cells if name not in names}
-    return Cloud(path.name, xyz, pd.DataFrame(others, table.cells.index))
+    return Cloud(table.source, xyz, pd.DataFrame(others, table.cells.index))
 
 
 def write(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
@@ -74,8 +79,6 @@ def _without_count(table: Table) -> Table:
 
 def _coordinates(table: Table) -> list[str]:
     header = list(table.cells)
-    if repeated := set(table.cells.columns[table.cells.columns.duplicated()]):
-        raise InputError(f"{table.source} has two columns named {repeated.pop()!r}. Rename one.")
     if header[0] == "1":
         leading = [table.cells[name].head(1000) for name in header[:4]]
         counts, *rest = (cells.str.fullmatch(r"\d+([.,]0*)?").all() for cells in leading)
@@ -86,7 +89,7 @@ def _coordinates(table: Table) -> list[str]:
             )
         return header[:3]
     found = [
-        next(filter(None, ([c for c in header if plain(c) == name] for name in axis)), [])
+        next(filter(None, ([c for c in header if bare(c) == name] for name in axis)), [])
         for axis in _AXES
     ]
     if all(len(matches) == 1 for matches in found):

@@ -4,21 +4,39 @@ import re
 from collections.abc import Sequence
 
 from fracjax.errors import InputError
-from fracjax.io.delimited import Table
 from fracjax.io.names import find_column, plain
+from fracjax.io.tabular.table import Table
 
-_UNITS = r"um|µm|mm|cm|dm|m|km|in|ft|px"
+_SPELLED = {
+    prefix + word: f"{short}m"
+    for prefix, short in {"": "", "kilo": "k", "centi": "c", "milli": "m", "micro": "µ"}.items()
+    for word in ("metre", "metres", "meter", "meters")
+} | {"\N{GREEK SMALL LETTER MU}m": "µm", "feet": "ft", "inches": "in", "pixels": "px"}
+_UNITS = "|".join(["um", "µm", "mm", "cm", "dm", "m", "km", "in", "ft", "px", *_SPELLED])
 
 
 def unit_of(name: str) -> str | None:
-    """Return the unit of length at the end of a column's name."""
+    """Return the unit of length at the end of a column's name.
+
+    >>> unit_of("Length (m)"), unit_of("length_in_centimetres"), unit_of("length")
+    ('m', 'cm', None)
+    """
     unit = re.search(rf"[\s_(\[/]({_UNITS})[)\]\s]*$", name.lower())
-    return unit[1] if unit else None
+    return _SPELLED.get(unit[1], unit[1]) if unit else None
 
 
 def bare(name: str) -> str:
     """Return a column's plain name, without a unit at its end."""
     return re.sub(rf"(_in)?_({_UNITS})$", "", plain(name))
+
+
+def check_one_unit(table: Table, names: Sequence[str]) -> None:
+    """Raise if columns that are used together name different units."""
+    units = {"deg" if re.search(r"[(\[]\s*(deg|°)", x.lower()) else unit_of(x) for x in names}
+    if len(units - {None}) > 1:
+        raise InputError(
+            f"In {table.source}, {', '.join(names)} differ in unit. Convert them to one."
+        )
 
 
 def named_column(table: Table, names: Sequence[str], given: str | None = None) -> str | None:

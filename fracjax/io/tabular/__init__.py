@@ -1,0 +1,1 @@
+"""Tables, from delimited text or from a workbook."""

@@ -1,0 +1,121 @@
+"""A table's cells, and the numbers and names in them."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fracjax.errors import InputError
+from fracjax.io.names import set_names
+
+_YES = ("true", "yes", "y", "t", "wahr", "ja", "vrai", "oui", "vero", "verdadero", "si", "sì", "sí")
+_NO = ("false", "no", "n", "f", "falsch", "nein", "faux", "non", "falso")
+YES_NO = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
+_FAILED = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+_DATE = re.compile(r"\d+([-./])\d\d?\1\d+( .*)?|\d\d?[-.] ?[A-Z]\w\w|.*\d:\d\d.*")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells as text, indexed by the row that a spreadsheet shows them in.
+
+    `stored` has the cells that a workbook holds as numbers, in which no mark is in doubt.
+    """
+
+    source: str
+    cells: pd.DataFrame
+    decimal: str | None
+    separator: str | None = None
+    stored: frozenset[str] = frozenset()
+
+    def error(self, position: int, problem: str) -> InputError:
+        """Return an error about the row at a position among the data rows."""
+        return InputError(f"In {self.source}, row {self.cells.index[position]}, {problem}")
+
+    def numbers(self, column: str, words: dict[str, float] | None = None) -> NDArray[np.float64]:
+        """Return a column's numbers, with NaN for blanks. `words` stand for numbers too."""
+        codes, distinct = pd.factorize(self.cells[column])
+        text = pd.Series(distinct, dtype=object).map(lambda cell: cell.strip().lstrip("'"))
+        values = np.array(
+            text.str.lower().map(words) if words else np.full(len(text), np.nan), float
+        )
+        wanted = np.isnan(values) & (text != "").to_numpy()
+        if self.stored:
+            stored = wanted & np.array([cell in self.stored for cell in text], bool)
+            values[stored], wanted = text[stored].astype(float), wanted & ~stored
+        values[wanted] = self._parse(text[wanted], column, codes)
+        return values[codes]
+
+    def labels(self, column: str) -> Any:
+        """Return a column's names of sets or tapes, with blanks as missing."""
+        names = set_names(self.cells[column])
+        for name in filter(_FAILED.fullmatch, names.dropna().unique()):
+            raise self.error(int((names == name).argmax()), f"{column} is {name!r}, {_why(name)}")
+        blank, given = names.isna(), names.dropna()
+        # Merged cells, once saved as text, leave each name in the first of its rows alone.
+        heads = not blank.iloc[0] and not (names == names.shift()).any()
+        if heads and blank.any() and (given.is_unique or blank.mean() >= 0.5):
+            raise self.error(
+                int(blank.argmax()), f"{column} is empty, as under a merged cell. Fill every row."
+            )
+        return names.to_numpy()
+
+    def _parse(self, text: pd.Series, column: str, codes: NDArray[np.intp]) -> NDArray[np.float64]:
+        """Read cells with the one decimal mark that suits them all."""
+
+        def refuse(wrong: NDArray[np.bool_], problem: str) -> InputError:
+            code = text.index[wrong.argmax()]
+            return self.error(
+                int((codes == code).argmax()), f"{column} is {text[code]!r}, {problem}"
+            )
+
+        usual = self.decimal or ("," if self.separator == ";" else ".")
+        # The first cells usually rule one mark out, which spares reading the rest with it.
+        marks = self.decimal or ".,"
+        suited = [
+            mark for mark in marks if not np.isnan(_read_numbers(text.head(1000), mark)).any()
+        ]
+        readings = {mark: _read_numbers(text, mark) for mark in suited or marks}
+        failures = {mark: np.isnan(values) for mark, values in readings.items()}
+        best = min(readings, key=lambda mark: (failures[mark].sum(), mark != usual))
+        if failures[best].any():
+            raise refuse(failures[best], _why(text.iloc[failures[best].argmax()]))
+        if len(readings) == 1 or any(failed.any() for failed in failures.values()):
+            return readings[best]
+
+        # Both marks suit, so any mark has three digits after it: 1.250, or 1,250.
+        marked = readings["."] != readings[","]
+        if not marked.any():
+            return readings["."]
+        mark = "." if "." in text.iloc[marked.argmax()] else ","
+        if (mark, self.separator) in ((".", ","), (",", ";")) or (mark == "." and marked.all()):
+            return readings[mark]
+        raise refuse(
+            marked,
+            f"where {mark!r} could mark decimals or thousands. Give the decimal mark: "
+            "decimal='.' or ',' (--decimal).",
+        )
+
+
+def _why(cell: str) -> str:
+    """Return why a cell is no number, and what to do about it."""
+    if _FAILED.fullmatch(cell):
+        return "which is the error of a formula. Correct that, or type the value."
+    if _DATE.fullmatch(cell):
+        return "which is a date or a time. Format the cell as a number, and type it again."
+    return "which is not a number like the others. Correct it."
+
+
+def _read_numbers(text: pd.Series, mark: str) -> NDArray[np.float64]:
+    """Return the cells' values with `mark` before the decimals, and NaN where that fails."""
+    group = "," if mark == "." else "."
+    plain = text if mark == "." else text.map(lambda cell: cell.replace(".", "?").replace(",", "."))
+    values = np.array(pd.to_numeric(plain, errors="coerce"), dtype=float)
+    grouped = re.compile(rf"\+?[1-9]\d{{0,2}}([{group}\s'\u2019]\d{{3}})+(\{mark}\d+)?")
+    for i in np.flatnonzero(np.isnan(values)):
+        if grouped.fullmatch(cell := text.iat[i]):
+            values[i] = float(re.sub(rf"[^\d{mark}]", "", cell).replace(",", "."))
+    return values
