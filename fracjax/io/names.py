@@ -58,6 +58,9 @@ def find_name(kind: str, name: str, known: Iterable[Any]) -> Any:
 
 def find_column(name: str, columns: Iterable[Any], source: str) -> Any:
     """Return the column that the user means."""
+    if not (columns := list(columns)):
+        side = " A shapefile keeps them in its .dbf file." if ".shp" in source.lower() else ""
+        raise InputError(f"{source} has no attributes, and so no {name!r}.{side}")
     return find_name(f"column of {source},", name, columns)
 
 

@@ -5,7 +5,7 @@ import pytest
 from shapely import LineString, Point, box
 
 import fracjax as fj
-from fracjax.io import vector
+from fracjax.io import gis_files
 
 pytestmark = pytest.mark.filterwarnings("ignore:'crs' was not provided")
 
@@ -123,6 +123,6 @@ def test_unreadable_files_are_named(name, content, message, tmp_path):
 
 
 def test_the_row_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(vector, "MAX_ROWS", 1)
+    monkeypatch.setattr(gis_files, "MAX_ROWS", 1)
     with pytest.raises(fj.InputError, match="limit"):
         fj.read_network(*save(tmp_path, ".gpkg"))

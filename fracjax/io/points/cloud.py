@@ -11,6 +11,7 @@ from fracjax.errors import InputError
 from fracjax.io.names import find_column, plain
 
 MAX_POINTS = 200_000_000
+COLOURS = ["red", "green", "blue"]
 _PATCH_COLUMNS = ("patch", "patch_id", "plane_id", "fracture", "fracture_id", "facet", "facet_id")
 
 
@@ -74,7 +75,16 @@ class Cloud:
         if self.offsets is not None:
             values = self.lines[find_column(name, self.lines.columns.drop("geometry"), self.source)]
             return values.repeat(np.diff(self.offsets))
+        # CloudCompare shows a PLY file's fields without their prefix.
+        known = set(map(plain, self.fields))
+        if plain(name) not in known and f"scalar_{plain(name)}" in known:
+            name = f"scalar_{name}"
         return self.fields[find_column(name, self.fields, self.source)]
+
+    def table(self, own: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
+        """Return x, y and z beside fields that are to be written."""
+        own = own.reset_index(drop=True).rename(columns={x: f"input_{x}" for x in "xyz"})
+        return pd.concat([pd.DataFrame(self.xyz, columns=["x", "y", "z"]), own, added], axis=1)
 
 
 def check_count(count: int, source: str) -> None:
@@ -90,3 +100,14 @@ def numeric(fields: pd.DataFrame, suffix: str) -> pd.DataFrame:
             f"The field {name!r} is text, which {suffix} cannot hold. Write csv instead."
         )
     return fields.astype(dict.fromkeys(fields.select_dtypes("bool"), np.uint8))
+
+
+def with_colours(fields: pd.DataFrame) -> pd.DataFrame:
+    """Return the fields with any 8-bit R, G and B as 16-bit ``red``, ``green`` and ``blue``."""
+    named = {plain(name): name for name in fields}
+    for spelling in ("rgb", COLOURS):
+        names = [named.get(band) for band in spelling]
+        if all(names) and fields[names].isin(range(256)).all(axis=None):
+            colours = 256 * fields[names].astype(np.uint16).set_axis(COLOURS, axis=1)
+            return pd.concat([colours, fields.drop(columns=names)], axis=1)
+    return fields

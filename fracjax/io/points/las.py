@@ -1,18 +1,21 @@
 """LAS and LAZ files."""
 
 import copy
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import laspy
 import lazrs
 import numpy as np
 import pandas as pd
+from pyproj.exceptions import CRSError
 
 from fracjax.errors import InputError
-from fracjax.io.names import plain
-from fracjax.io.points.cloud import Cloud, check_count, numeric
+from fracjax.io.points.cloud import Cloud, check_count, numeric, with_colours
 
-_COLOURS = ("red", "green", "blue")
+_PROJECTION, _UNIT, _HEIGHT_UNIT, _USER_DEFINED = 3072, 3076, 4099, 32767  # From GeoTIFF.
+_METRES = {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937}  # In each unit, by its EPSG code.
 
 
 def read(path: Path) -> Cloud:
@@ -24,21 +27,21 @@ def read(path: Path) -> Cloud:
     except InputError:
         raise
     except (laspy.LaspyException, lazrs.LazrsError, ValueError) as error:
-        raise _damaged(path, str(error)) from None
+        raise _damaged(path.name, str(error)) from None
     if len(las.points) != count:
-        raise _damaged(path, f"it has {len(las.points):,} of its {count:,} points")
+        raise _damaged(path.name, f"it has {len(las.points):,} of its {count:,} points")
+    if las.header.number_of_evlrs and path.stat().st_size < las.header.start_of_first_evlr + 60:
+        raise _damaged(path.name, "it lacks the records after the points")
     values = {name: np.asarray(las[name]) for name in list(las.point_format.dimension_names)[3:]}
     fields = pd.DataFrame({name: x for name, x in values.items() if x.ndim == 1}, copy=False)
-    header = las.header
-    return Cloud(
-        path.name, las.xyz, fields, header.parse_crs(), float(header.scales.max()), las=las
-    )
+    crs, step = _crs(las.header, path.name), float(las.header.scales.max())
+    return Cloud(path.name, las.xyz, fields, crs, step, las=las)
 
 
 def write(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
     """Write the points with extra dimensions. A LAS input keeps its header and its records."""
     if cloud.las is None:
-        own = _with_colours(numeric(cloud.fields.reset_index(drop=True), path.suffix))
+        own = with_colours(numeric(cloud.fields.reset_index(drop=True), path.suffix))
         las = _new(cloud, coloured="red" in own)
         standard = [name for name in own if _fits(las, name, own[name])]
         for name in standard:
@@ -46,6 +49,9 @@ def write(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
         added = pd.concat([own.drop(columns=standard), added], axis=1)
     else:
         las = laspy.LasData(copy.deepcopy(cloud.las.header), cloud.las.points.copy())
+        # A COPC file's index would not suit the new one, and laspy refuses to write it.
+        for records in filter(None, (las.header.vlrs, las.header.evlrs)):
+            records[:] = [record for record in records if record.user_id != "copc"]
     added, taken = numeric(added, path.suffix), set(las.point_format.dimension_names)
     names = [f"input_{name}" if name in taken else name for name in added]
     if long := [name for name in names if len(name.encode()) > 32]:
@@ -57,18 +63,33 @@ def write(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
     )
     for name, column in zip(names, added, strict=True):
         las[name] = added[column].to_numpy()
-    las.write(path)
+    # The input's header may have accents, which LAS does not allow.
+    with laspy.open(path, "w", header=las.header, encoding_errors="ignore") as writer:
+        writer.write_points(las.points)
+        if las.evlrs:
+            writer.write_evlrs(las.evlrs)
 
 
-def _with_colours(fields: pd.DataFrame) -> pd.DataFrame:
-    """Return the fields with any 8-bit R, G and B as the format's own 16-bit colours."""
-    named = {plain(name): name for name in fields}
-    for spelling in ("rgb", _COLOURS):
-        names = [named.get(band) for band in spelling]
-        if all(names) and fields[names].isin(range(256)).all(axis=None):
-            colours = 256 * fields[names].astype(np.uint16).set_axis(list(_COLOURS), axis=1)
-            return pd.concat([colours, fields.drop(columns=names)], axis=1)
-    return fields
+def _crs(header: laspy.LasHeader, source: str) -> Any:
+    """Return the CRS. Of the GeoTIFF keys, laspy reads only those with a system's EPSG code."""
+    keys = {
+        key.id: key.value_offset
+        for record in header.vlrs.get("GeoKeyDirectoryVlr")
+        for key in record.geo_keys
+    }
+    try:
+        crs = header.parse_crs()
+    except CRSError:
+        raise _damaged(source, "its CRS cannot be read") from None
+    if crs is not None and crs.is_geographic and keys.get(_PROJECTION) == _USER_DEFINED:
+        crs = None  # That is only the datum of a projection without a code.
+    across = _METRES.get(keys.get(_UNIT, 0)) or (crs and crs.axis_info[0].unit_conversion_factor)
+    up = _METRES.get(keys.get(_HEIGHT_UNIT, 0))
+    if across and up and abs(across - up) > 1e-4 and not (crs and crs.is_geographic):
+        raise InputError(
+            f"{source} has heights in another unit than x and y. Convert them in your GIS."
+        )
+    return crs
 
 
 def _new(cloud: Cloud, *, coloured: bool) -> laspy.LasData:
@@ -82,10 +103,14 @@ def _new(cloud: Cloud, *, coloured: bool) -> laspy.LasData:
     header.scales = np.full(
         3, 10 ** np.ceil(np.log10((np.ptp(cloud.xyz, axis=0).max() + 1) / 2**31))
     )
+    header.global_encoding.wkt = True
     if cloud.crs is not None:
         header.add_crs(cloud.crs)
+        with suppress(CRSError):  # That is WKT 2. LAS 1.4 asks for WKT 1, which most systems have.
+            header.vlrs.get("WktCoordinateSystemVlr")[0].string = cloud.crs.to_wkt("WKT1_GDAL")
     las = laspy.LasData(header, laspy.ScaleAwarePointRecord.zeros(len(cloud.xyz), header=header))
     las.x, las.y, las.z = cloud.xyz.T
+    las.return_number[:] = las.number_of_returns[:] = 1  # The format counts them from 1.
     return las
 
 
@@ -98,5 +123,5 @@ def _fits(las: laspy.LasData, name: str, values: pd.Series) -> bool:
     return whole and bool(values.between(slot.min, slot.max).all())
 
 
-def _damaged(path: Path, reason: str) -> InputError:
-    return InputError(f"{path.name} is cut off or damaged ({reason}). Copy or export it again.")
+def _damaged(source: str, reason: str) -> InputError:
+    return InputError(f"{source} is cut off or damaged ({reason}). Copy or export it again.")

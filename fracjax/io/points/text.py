@@ -59,8 +59,7 @@ def read(
 
 def write(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
     """Write the points, their own fields and the added ones."""
-    xyz = pd.DataFrame(cloud.xyz, columns=["x", "y", "z"])
-    write_csv(pd.concat([xyz, cloud.fields.reset_index(drop=True), added], axis=1), path)
+    write_csv(cloud.table(cloud.fields, added), path)
 
 
 def _without_count(table: Table) -> Table:
