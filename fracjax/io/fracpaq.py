@@ -68,8 +68,8 @@ def _coordinates(lines: pd.Series, source: str) -> pd.Series:
     cells = cells[cells != ""]
     values = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
     wrong = ~np.isfinite(values)
-    if lines.str.contains(r"\.\d").any() and lines.str.contains(r",\d").any():
-        wrong |= cells.str.contains(r",\d")  # Beside decimal points, a comma marks thousands.
+    if not wrong.any() and ";" in separators and lines.str.contains(r"\.\d").any():
+        wrong = cells.str.contains(r",\d")  # Beside decimal points, a comma marks thousands.
     if wrong.any():
         raise InputError(
             f"In {source}, row {wrong.idxmax()} has {cells[wrong].iloc[0]!r}, which is not a "

@@ -36,12 +36,68 @@ def test_each_format(suffix, tmp_path):
     assert network.sets == ["set a"]
 
 
-def test_a_zipped_shapefile(tmp_path):
-    _, boundary = save(tmp_path, ".shp")
-    with zipfile.ZipFile(tmp_path / "traces.zip", "w") as archive:
-        for part in tmp_path.glob("set a.*"):
-            archive.write(part, part.name)
-    check(fj.read_network(tmp_path / "traces.zip", boundary))
+def zipped(folder, *places, spell=str):
+    with zipfile.ZipFile(path := folder / spell("map.zip"), "w") as archive:
+        for part in [*folder.glob("set a.*"), *folder.glob("area.*")]:
+            for place in places:
+                archive.write(part, spell(place + part.name))
+                archive.writestr(f"__MACOSX/{place}._{part.name}", "litter")
+    return path
+
+
+@pytest.mark.parametrize(("place", "spell"), [("", str), ("May/Häst/", str), ("a/", str.upper)])
+def test_one_zip_holds_traces_and_boundary(place, spell, tmp_path):
+    save(tmp_path, ".shp")
+    path = zipped(tmp_path, place, spell=spell)
+    check(fj.read_network(path, path))
+
+
+def test_zips_that_need_a_word(tmp_path, monkeypatch):
+    traces, boundary = save(tmp_path, ".shp")
+    path = zipped(tmp_path, "old/", "new/")
+    with pytest.raises(fj.InputError, match=r"several layers.*map\.zip:old/set a"):
+        fj.read_network(path, boundary)
+    check(fj.read_network(f"{path}:new/set a", boundary))
+    traces.with_suffix(".shx").unlink()
+    with pytest.raises(fj.InputError, match=r"In map\.zip.*needs set a\.shx"):
+        fj.read_network(zipped(tmp_path, ""), boundary)
+    monkeypatch.setattr(gis_files, "MAX_ZIP_BYTES", 100)
+    with pytest.raises(fj.InputError, match="limit is 100"):
+        fj.read_network(path, boundary)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_accents_survive_without_a_cpg_file(encoding, tmp_path):
+    TRACES.assign(Set=["Häst", "l'œil"]).to_file(tmp_path / "traces.shp", encoding=encoding)
+    (tmp_path / "traces.cpg").unlink()
+    assert fj.read_network(tmp_path / "traces.shp", BOUNDARY, "Set").sets == ["Häst", "l'œil"]
+
+
+@pytest.mark.parametrize(("version", "encoding"), [(1018, "cp1252"), (1027, "utf-8")])
+def test_accents_survive_in_a_dxf(version, encoding, tmp_path):
+    header = f"0 SECTION 2 HEADER 9 $ACADVER 1 AC{version} 9 $DWGCODEPAGE 3 ANSI_1252 0 ENDSEC"
+    line = "0 SECTION 2 ENTITIES 0 LINE 8 Häst 10 1 20 1 11 2 21 2 0 ENDSEC 0 EOF "
+    (tmp_path / "map.dxf").write_text(f"{header} {line}".replace(" ", "\n"), encoding)
+    assert fj.read_network(tmp_path / "map.dxf", BOUNDARY, "Layer").sets == ["Häst"]
+
+
+def test_the_dbf_of_an_older_export_drops_no_trace(tmp_path):
+    traces, boundary = save(tmp_path, ".shp")
+    boundary.with_suffix(".dbf").replace(traces.with_suffix(".dbf"))
+    with pytest.raises(fj.InputError, match="a row for each of the 2 shapes"):
+        fj.read_network(traces, boundary)
+    traces.with_suffix(".dbf").unlink()
+    with pytest.raises(fj.InputError, match=r"in its \.dbf"):
+        fj.read_network(traces, boundary, "Set")
+
+
+@pytest.mark.parametrize("undefined", [0, -1])
+def test_a_geopackage_with_no_stated_type_or_crs(undefined, tmp_path):
+    path = tmp_path / "map.gpkg"
+    for name, frame in {"area": BOUNDARY, "joints": TRACES}.items():
+        frame.to_file(path, layer=name, geometry_type="Unknown", layer_options={"SRID": undefined})
+    check(network := fj.read_network(path, path))
+    assert network.traces.crs is None
 
 
 def test_missing_side_files(tmp_path):

@@ -17,6 +17,7 @@ from fracjax.io.tabular.table import Table
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _SPARE_COLUMNS = 8
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 class _Header(NamedTuple):
@@ -73,9 +74,9 @@ def read_text(path: Path, most_rows: float) -> str:
 
 def decode(content: bytes) -> charset_normalizer.CharsetMatch | None:
     """Return bytes as UTF-8, UTF-16 or Windows-1252."""
-    return charset_normalizer.from_bytes(
-        content, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]
-    ).best()
+    matches = charset_normalizer.from_bytes(content, threshold=1, cp_isolation=_ENCODINGS)
+    # Its own ranking can put Windows-1252 above valid UTF-8.
+    return min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
 
 
 def _named(lines: list[str], wanted: Wanted) -> _Header | None:

@@ -57,7 +57,7 @@ class Sheet:
     def merged(self) -> list[tuple[int, int, int]]:
         """Return the first row, last row and column of each cell that is merged downward."""
         row, column = self.start
-        with suppress(calamine.MergedCellsNotSupported):
+        with suppress(calamine.MergedCellsNotSupported, calamine.MergedCellsNotLoaded):
             return [
                 (top - row, bottom - row, left - column)
                 for (top, left), (bottom, _) in self.content.merged_cell_ranges
@@ -70,6 +70,7 @@ def read_sheets(path: Path, name: str | None) -> list[Sheet]:
     """Return the named sheet, or else all that are neither hidden nor empty."""
     try:
         sizes.check_unpacked(path, MAX_BYTES)
+        merges = path.suffix.lower() != ".ods"  # calamine cannot tell those of OpenDocument.
         # Given a path, calamine trusts the suffix, and many a .xls is a .xlsx.
         by_content = zipfile.is_zipfile(path) and path.suffix.lower() == ".xls"
         with path.open("rb") as file, calamine.load_workbook(file if by_content else path) as book:
@@ -81,7 +82,7 @@ def read_sheets(path: Path, name: str | None) -> list[Sheet]:
             if name is not None:
                 names = [find_name(f"sheet of {path.name},", str(name), book.sheet_names)]
             sheets = [
-                Sheet(path.name, x, book.get_sheet_by_name(x, load_merged_cells=True))
+                Sheet(path.name, x, book.get_sheet_by_name(x, load_merged_cells=merges))
                 for x in names
             ]
     except calamine.PasswordError:

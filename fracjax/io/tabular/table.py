@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -52,8 +53,15 @@ class Table:
     def labels(self, column: str) -> Any:
         """Return a column's names of sets or tapes, with blanks as missing."""
         names = set_names(self.cells[column])
-        for name in filter(_FAILED.fullmatch, names.dropna().unique()):
-            raise self.error(int((names == name).argmax()), f"{column} is {name!r}, {_why(name)}")
+        spellings: dict[str, str] = {}
+        for name in names.dropna().unique():
+            first = spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)
+            if first != name or _FAILED.fullmatch(name):
+                problem = f"but {first!r} above. Spell them alike, or clearly apart."
+                raise self.error(
+                    int((names == name).argmax()),
+                    f"{column} is {name!r}, {_why(name) if first == name else problem}",
+                )
         blank, given = names.isna(), names.dropna()
         # Merged cells, once saved as text, leave each name in the first of its rows alone.
         heads = not blank.iloc[0] and not (names == names.shift()).any()
@@ -114,8 +122,8 @@ def _read_numbers(text: pd.Series, mark: str) -> NDArray[np.float64]:
     group = "," if mark == "." else "."
     plain = text if mark == "." else text.map(lambda cell: cell.replace(".", "?").replace(",", "."))
     values = np.array(pd.to_numeric(plain, errors="coerce"), dtype=float)
-    grouped = re.compile(rf"\+?[1-9]\d{{0,2}}([{group}\s'\u2019]\d{{3}})+(\{mark}\d+)?")
+    grouped = re.compile(rf"[-+]?([0-9]+|[1-9]\d{{0,2}}([{group}\s'\u2019]\d{{3}})+)(\{mark}\d+)?")
     for i in np.flatnonzero(np.isnan(values)):
-        if grouped.fullmatch(cell := text.iat[i]):
-            values[i] = float(re.sub(rf"[^\d{mark}]", "", cell).replace(",", "."))
+        if grouped.fullmatch(cell := text.iat[i].replace("\N{MINUS SIGN}", "-")):
+            values[i] = float(re.sub(rf"[^-\d{mark}]", "", cell).replace(",", "."))
     return values

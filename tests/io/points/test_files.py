@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+from laspy.vlrs.geotiff import GeoKeyEntryStruct
 from numpy.testing import assert_allclose, assert_array_equal
 from pyproj import CRS
 
@@ -168,3 +169,56 @@ def test_eight_bit_colours_become_the_colours_of_a_laz_file(tmp_path, names):
     )
     las = laspy.read(tmp_path / "out" / "points.laz")
     assert [las.red[0], las.green[0], las.blue[0]] == [65280, 0, 256]
+
+
+def test_a_ply_file_suits_cloudcompare(scan):
+    las = laspy.read(scan)
+    las.red[:] = 200 * 256
+    las.write(scan)
+    added = pd.DataFrame({"dip": np.ones(600)})
+    write_cloud(fj.read_cloud(scan), added, path := scan.with_suffix(".ply"))
+    assert max(map(len, path.read_bytes().partition(b"end_header")[0].splitlines())) < 1024
+    cloud = fj.read_cloud(path)
+    assert (cloud.fields.red.dtype, cloud.fields.red[0], cloud.field("dip")[0]) == ("uint8", 200, 1)
+
+
+def test_a_ply_header_is_checked_first_and_may_have_accents(tmp_path):
+    header = "ply\nformat ascii 1.0\ncomment Häst\nelement vertex 3\n"
+    header += "".join(f"property double {c}\n" for c in "xyz") + "end_header\n"
+    (path := tmp_path / "scan.ply").write_text(header + rows(" "), "cp1252")
+    assert_array_equal(fj.read_points(path), XYZ)
+    path.write_text(header + rows(" ")[:-6], "cp1252")
+    with pytest.raises(fj.InputError, match="cut off"):
+        fj.read_points(path)
+    path.write_text(header.replace("3", "300000000"), "cp1252")
+    with pytest.raises(fj.InputError, match="has 300,000,000 points"):
+        fj.read_points(path)
+
+
+def test_a_new_laz_file_has_its_crs_as_wkt_1(scan):
+    write_cloud(fj.read_cloud(scan), pd.DataFrame(), scan.with_suffix(".ply"))
+    write_cloud(fj.read_cloud(scan.with_suffix(".ply")), pd.DataFrame(), scan)
+    las = laspy.read(scan)
+    assert las.header.vlrs.get("WktCoordinateSystemVlr")[0].string.startswith("PROJCS[")
+
+
+def test_a_copc_file_can_be_written_again(scan):
+    las = laspy.read(scan)
+    las.vlrs.append(laspy.VLR("copc", 1, "index", bytes(160)))
+    las.write(scan)
+    write_cloud(fj.read_cloud(scan), pd.DataFrame(), scan.with_stem("out"))
+    assert len(fj.read_points(scan.with_stem("out"))) == 600
+
+
+def test_geotiff_keys_that_laspy_passes_over(scan):
+    def with_keys(values):
+        las = laspy.read(scan)
+        (record,) = las.vlrs.get("GeoKeyDirectoryVlr")
+        record.geo_keys = [GeoKeyEntryStruct(key, 0, 1, x) for key, x in values.items()]
+        record.geo_keys_header.number_of_keys = len(values)
+        las.write(scan)
+        return fj.read_cloud(scan)
+
+    assert with_keys({2048: 4326, 3072: 32767}).crs is None  # A mine's grid, on WGS 84.
+    with pytest.raises(fj.InputError, match="heights in another unit"):
+        with_keys({3072: 32632, 4099: 9002})
