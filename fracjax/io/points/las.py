@@ -26,6 +26,11 @@ def read(path: Path) -> Cloud:
             las = reader.read()
     except InputError:
         raise
+    except MemoryError:
+        raise InputError(
+            f"{path.name} has {count:,} points by its header, and they do not fit in memory. "
+            "Thin or divide the cloud."
+        ) from None
     except (laspy.LaspyException, lazrs.LazrsError, ValueError) as error:
         raise _damaged(path.name, str(error)) from None
     if len(las.points) != count:

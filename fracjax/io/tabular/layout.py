@@ -74,8 +74,9 @@ def data_rows(cells: pd.DataFrame, header: list[str], source: str) -> pd.DataFra
     """
     values, end = cells.to_numpy(), width(header)
     filled = values != ""
-    for row in np.flatnonzero(filled.sum(axis=1) == 1):
-        filled[row] &= bool("".join(values[row]).strip())
+    lone = np.flatnonzero(filled.sum(axis=1) == 1)
+    spaces = np.fromiter(map(str.isspace, values[lone, filled[lone].argmax(axis=1)]), bool)
+    filled[lone[spaces]] = False
     if (spilled := filled[:, end:].any(axis=1)).any():
         raise InputError(
             f"In {source}, row {cells.index[spilled.argmax()]} has more cells than the header "
