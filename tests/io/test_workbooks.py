@@ -89,6 +89,11 @@ def test_a_merged_name_holds_for_its_rows_and_a_merged_length_counts_once(saved)
     assert {name: x.length.tolist() for name, x in found.items()} == {"a": [1, 2], "b": [3, 4]}
 
 
+def test_a_full_column_without_a_name_is_not_passed_over(saved):
+    with pytest.raises(fj.InputError, match="column after 'length' has no name in row 2"):
+        fj.read_lengths(saved([[None, "censored"], ["length"], *TABLE[1:]]))
+
+
 def test_positions_and_points_need_no_header(saved):
     path = saved([["North wall", "2 May"], [0.5], [1.5], [4]], corner=(1, 1))
     assert fj.read_tape(path).sample.length.tolist() == [1, 2.5]

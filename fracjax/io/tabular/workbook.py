@@ -33,10 +33,16 @@ def read(path: Path, name: str | None, wanted: Wanted, decimal: str | None) -> T
     else:
         row, cells = _numbered(cells, sheet, wanted)
     header = list(cells[0])
-    # Remarks and sums beside the table are no part of it.
-    frame = pd.DataFrame(cells[:, : layout.width(header)], dtype=object)
-    frame.index += sheet.start[0] + row + 1
-    return Table(sheet.source, layout.data_rows(frame, header, sheet.source), decimal, None, stored)
+    first, end = sheet.start[0] + row + 1, layout.width(header)
+    # Remarks and sums beside the table are no part of it, but a full column may hold its flags.
+    frame = pd.DataFrame(cells[:, :end], index=range(first, first + len(cells)), dtype=object)
+    rows = layout.data_rows(frame, header, sheet.source)
+    if end < len(header) and (cells[rows.index - first, end] != "").all():
+        raise InputError(
+            f"In {sheet.source}, the column after {header[end - 1]!r} has no name in row {first}. "
+            "Name it, or delete it."
+        )
+    return Table(sheet.source, rows, decimal, None, stored)
 
 
 def _header(top: Rows, wanted: Wanted) -> int | None:
