@@ -1,7 +1,9 @@
 """The sample of lengths: the only link between geometry and statistics."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -68,6 +70,7 @@ class Sample(Printable):
     left_out: NDArray[np.intp]
     lower: Any = None
     upper: Any = None
+    files: tuple[Path, ...] = ()
 
     def __init__(
         self,
@@ -142,7 +145,14 @@ class Sample(Printable):
     def __getitem__(self, rows: Any) -> "Sample":
         """Return the sample of the chosen rows: a mask, a slice or row numbers."""
         values = self.arguments()
-        return self.of({k: x[rows] if isinstance(x, np.ndarray) else x for k, x in values.items()})
+        chosen = {k: x[rows] if isinstance(x, np.ndarray) else x for k, x in values.items()}
+        return self.of(chosen).labelled(files=self.files)
+
+    def labelled(self, *, unit: str | None = None, files: tuple[Path, ...] = ()) -> "Sample":
+        """Return the sample with a name for its unit, or the files that a save must not replace."""
+        twin = copy.copy(self)
+        twin._hold(unit=unit or self.unit, files=files or self.files)
+        return twin
 
     def arguments(self) -> dict[str, Any]:
         """Return the values from which `of` makes this sample again."""
@@ -170,7 +180,8 @@ class Sample(Printable):
         limits = checks.checked_truncation(limit, len(self))
         if self.truncation is not None:
             limits = np.maximum(self.truncation, 0.0 if limits is None else limits)
-        return self.of(self.arguments() | {"truncation": limits, "exposure": None})
+        above = self.of(self.arguments() | {"truncation": limits, "exposure": None})
+        return above.labelled(files=self.files)
 
     @property
     def limit(self) -> float | None:

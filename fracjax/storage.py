@@ -47,12 +47,13 @@ def staged(folder: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Itera
         moves = {file: folder / file.relative_to(scratch) for file in files}
         for target in moves.values():
             _check_replaceable(target, inputs)
+        for parent in {target.parent for target in moves.values()}:
+            parent.mkdir(exist_ok=True)
         for file, target in moves.items():
             file.replace(target)
 
 
 def _check_replaceable(target: Path, inputs: list[Path]) -> None:
-    target.parent.mkdir(exist_ok=True)
     if not target.exists():
         return
     if any(map(target.samefile, inputs)):
@@ -67,9 +68,9 @@ def _check_replaceable(target: Path, inputs: list[Path]) -> None:
 
 
 def files_of(*data: Any) -> list[Path]:
-    """Return the files that data, or dicts of them, were read from."""
+    """Return the ``files`` that data, or dicts of them, were read from. None has no files."""
     items = (x for item in data for x in (item.values() if isinstance(item, Mapping) else [item]))
-    return list(dict.fromkeys(path for item in items for path in getattr(item, "files", ())))
+    return list(dict.fromkeys(path for item in items if item is not None for path in item.files))
 
 
 def write_archive(path: str | os.PathLike[str], kind: Format, content: Any) -> None:

@@ -67,5 +67,5 @@ def dfn(
         )
         show("Writing the networks, tables and figures")
         out = out or Path(f"{files[0].stem}_dfn")
-        analysis.save(out, figures=drawing, inputs=files)
+        analysis.save(out, figures=drawing)
     typer.echo(f"{analysis}\n\nThe results are in {out}")

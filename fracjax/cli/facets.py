@@ -57,5 +57,5 @@ def facets(
         )
         show("Writing the cloud, tables and figures")
         out = out or Path(f"{files[0].stem}_facets")
-        analysis.save(out, point_format=point_format, shape=shape, figures=drawing, inputs=files)
+        analysis.save(out, point_format=point_format, shape=shape, figures=drawing)
     typer.echo(f"{analysis}\n\nThe results are in {out}")

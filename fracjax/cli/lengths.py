@@ -17,7 +17,7 @@ def lengths(
         list[str],
         typer.Argument(
             help="GIS files of traces, one for each set, or one table of lengths. "
-            "Name a layer as FILE:LAYER."
+            "Name a layer or a sheet as FILE:NAME."
         ),
     ],
     boundary: options.Boundary = None,
@@ -85,7 +85,7 @@ def lengths(
         else:
             options.refuse("a map", tolerance=tolerance, crs=crs, block_size=block_size, sets=sets)
             data = fj.read_length_sets(
-                files[0],
+                traces[0],
                 set_column,
                 length_column=length_column,
                 censored_column=censored_column,
@@ -110,7 +110,7 @@ def lengths(
         )
         show("Writing tables and figures")
         out = out or Path(f"{files[0].stem}_lengths")
-        analysis.save(out, figures=drawing, inputs=files)
+        analysis.save(out, figures=drawing)
     typer.echo(f"{analysis}\n\nThe results are in {out}")
 
 

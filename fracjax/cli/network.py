@@ -46,6 +46,6 @@ def network(
         )
         show("Writing tables and figures")
         out = out or Path(f"{files[0].stem}_network")
-        analysis.save(out, figures=drawing, inputs=files)
+        analysis.save(out, figures=drawing)
         summary = str(analysis)
     typer.echo(f"{summary}\n\nThe results are in {out}")

@@ -76,9 +76,7 @@ def planes(
         show("Writing tables and figures")
         path = split_layer(file)[0]
         out = out or Path(f"{path.stem}_planes")
-        analysis.save(
-            out, point_format=point_format, figures=drawing, patch=show_patch, inputs=[path]
-        )
+        analysis.save(out, point_format=point_format, figures=drawing, patch=show_patch)
     typer.echo(f"{analysis}\n\nThe results are in {out}")
 
 

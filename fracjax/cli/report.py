@@ -22,6 +22,7 @@ def report(
     cloud: options.Cloud = None,
     out: Annotated[Path | None, Option(help="The results' folder. Default: NAME_report.")] = None,
     title: Annotated[Text, Option(help="The page's title. Default: from the first file.")] = None,
+    unit: Annotated[Text, Option(help="The unit of length, where the files name none.")] = None,
     set_column: options.SetColumn = None,
     sets: Annotated[
         Text,
@@ -81,6 +82,7 @@ def report(
             replicates=replicates,
             seed=seed,
             title=title,
+            unit=unit,
             **reading,
         )
         show("Writing the page, tables and figures")

@@ -70,7 +70,7 @@ def spacing(
         else:
             options.refuse("a map", **on_map, sets=sets, tolerance=tolerance, crs=crs)
             given = options.given(**on_tape)
-            data = fj.read_tapes(files[0], only=only, set_column=set_column, **given)
+            data = fj.read_tapes(traces[0], only=only, set_column=set_column, **given)
         show("Measuring and fitting (a first run also compiles the models)")
         names = options.names(models)
         analysis = fj.analyse_spacing(
@@ -78,5 +78,5 @@ def spacing(
         )
         show("Writing tables and figures")
         out = out or Path(f"{files[0].stem}_spacing")
-        analysis.save(out, figures=drawing, inputs=files)
+        analysis.save(out, figures=drawing)
     typer.echo(f"{analysis}\n\nThe results are in {out}")

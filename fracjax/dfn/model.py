@@ -16,7 +16,7 @@ from fracjax.dfn.fractures import Fractures
 from fracjax.dfn.loop import LoopCheck, check_loop
 from fracjax.dfn.poles import Poles
 from fracjax.dfn.radii import ASSUMPTION, Radii, fit_radii
-from fracjax.display import Block, Printable, number, with_limits
+from fracjax.display import Block, Heading, Printable, number, with_limits
 from fracjax.distributions.family import Floats
 from fracjax.errors import FitError, InputError, check_length, check_seed
 from fracjax.network.network import Network
@@ -165,10 +165,10 @@ class DfnModel(Printable):
 
     def blocks(self) -> Iterator[Block]:
         for name, model in self.sets.items():
-            yield f"\n== Set {name} =="
+            yield Heading(f"Set {name}")
             yield from model.blocks()
         for name, reason in self.failures.items():
-            yield f"\n== Set {name} ==\nNo model. {reason}"
+            yield from (Heading(f"Set {name}"), f"No model. {reason}")
         yield f"\n{ASSUMPTION} In brackets are 95 % limits, which take given dips as exact."
 
 

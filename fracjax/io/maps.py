@@ -12,7 +12,15 @@ import shapely
 from numpy.typing import NDArray
 
 from fracjax.errors import InputError
-from fracjax.io.names import SET_COLUMNS, envelope, find_column, plain, set_names, split_layer
+from fracjax.io.names import (
+    SET_COLUMNS,
+    envelope,
+    files_behind,
+    find_column,
+    plain,
+    set_names,
+    split_layer,
+)
 from fracjax.io.vector import read_layer
 from fracjax.network.assembly import assemble, boundary_alone
 from fracjax.network.layers import Audit, Layer
@@ -80,7 +88,8 @@ def read_network(
     )
     if set_column is None:
         _note_pooled_sets(network.inputs.audit, layers)
-    return network
+    files = files_behind(*sources.values(), boundary)
+    return replace(network, inputs=network.inputs._replace(files=files))
 
 
 def read_boundary(source: Any) -> tuple[Any, Any]:

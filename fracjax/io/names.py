@@ -1,5 +1,6 @@
 """Names of files, columns and sets, as users type them."""
 
+import glob
 import os
 import re
 import unicodedata
@@ -14,6 +15,7 @@ from fracjax.errors import InputError, unknown
 GIS_SUFFIXES = (".shp", ".gpkg", ".geojson", ".json", ".dxf", ".zip", ".fgb", ".kml", ".gml")
 TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".dat")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_SIDE_FILES = (".shx", ".dbf", ".prj", ".cpg")
 SET_COLUMNS = ("set", "sets", "set_id", "set_name", "fracture_set", "f_set")
 
 
@@ -26,6 +28,17 @@ def split_layer(path: str | os.PathLike[str]) -> tuple[Path, str | None]:
     if not whole.exists():
         raise InputError(f"There is no file {whole}. Check its name and folder.")
     return whole, None
+
+
+def files_behind(*sources: Any) -> tuple[Path, ...]:
+    """Return the files of those sources that are paths, with each shapefile's side files."""
+    named = (x for x in sources if isinstance(x, str | os.PathLike) and not envelope(x))
+    files = []
+    for path in (split_layer(x)[0].absolute() for x in named):
+        beside = sorted(path.parent.glob(f"{glob.escape(path.stem)}.???"))
+        is_shapefile = path.suffix.lower() == ".shp"
+        files += [path, *(x for x in beside if is_shapefile and x.suffix.lower() in _SIDE_FILES)]
+    return tuple(dict.fromkeys(files))
 
 
 def envelope(boundary: Any) -> str | None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fracjax.errors import InputError
-from fracjax.io.names import SET_COLUMNS, plain, set_names
+from fracjax.io.names import SET_COLUMNS, files_behind, plain, set_names
 from fracjax.io.tabular.columns import bare, check_one_unit, named_column, unit_of
 from fracjax.io.tabular.files import read_table
 from fracjax.io.tabular.layout import Wanted
@@ -70,7 +70,7 @@ def read_lengths(
         notes.append(
             f"The sets in the column {sets!r} are pooled; read_length_sets keeps them apart."
         )
-    return _sample(table, length_column, censored_column, notes)
+    return _sample(table, length_column, censored_column, notes).labelled(files=files_behind(path))
 
 
 def read_length_sets(
@@ -89,6 +89,7 @@ def read_length_sets(
     table = _open(path, length_column, decimal, sheet)
     column = named_column(table, SET_COLUMNS, set_column)
     sample = _sample(table, length_column, censored_column, [], column)
+    sample = sample.labelled(files=files_behind(path))
     if column is None:
         return {"all": sample}
     codes, names = pd.factorize(pd.Series(table.labels(column), dtype=object).fillna("unassigned"))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fracjax.errors import InputError, unknown
-from fracjax.io.names import plain
+from fracjax.io.names import files_behind, plain
 from fracjax.io.tabular.columns import bare, named_column, unit_of
 from fracjax.io.tabular.files import read_table
 from fracjax.io.tabular.layout import Wanted
@@ -89,17 +89,26 @@ def read_tapes(
             raise InputError(f"In {table.source}, set {name}: {error}") from None
     if not found:
         raise InputError(f"In {table.source}, no set has two fractures on one tape. Add rows.")
-    return {name: replace(x, notes=(*x.notes, *notes)) for name, x in found.items()}
+    files = files_behind(path)
+    return {name: replace(x, notes=(*x.notes, *notes), files=files) for name, x in found.items()}
+
+
+def check_header(path: Any, decimal: str | None, sheet: str | None) -> None:
+    """Raise unless the table names its positions. Bare numbers could as well be lengths."""
+    read_table(path, _wanted(None)._replace(headless=0), decimal, sheet)
+
+
+def _wanted(given: str | None) -> Wanted:
+    keys = _POSITIONS if given is None else (bare(given),)
+    name = f"column named {given or 'position'!r}"
+    return Wanted(lambda cell: bare(cell) in keys, name, headless=1, most_rows=MAX_LENGTHS)
 
 
 def _open(
     path: Any, given: str | None, decimal: str | None, sheet: str | None
 ) -> tuple[Table, str]:
     """Return the table, and its column of positions."""
-    keys = _POSITIONS if given is None else (bare(given),)
-    name = f"column named {given or 'position'!r}"
-    wanted = Wanted(lambda cell: bare(cell) in keys, name, headless=1, most_rows=MAX_LENGTHS)
-    table = read_table(path, wanted, decimal, sheet)
+    table = read_table(path, _wanted(given), decimal, sheet)
     if table.cells.columns[0] != "1":
         return table, str(named_column(table, _POSITIONS, given))
     if (table.cells.iloc[:, 1:] != "").any(axis=None):

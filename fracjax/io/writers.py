@@ -4,6 +4,8 @@ import io
 import json
 import math
 import re
+import shutil
+import tempfile
 import warnings
 from collections.abc import Mapping
 from numbers import Real
@@ -66,14 +68,17 @@ def write_layers(layers: Mapping[str, Any], path: Path) -> None:
     """Write GeoDataFrames as the layers of one GeoPackage."""
     from pyogrio.errors import DataLayerError, DataSourceError
 
-    with warnings.catch_warnings():
+    # It is written aside, since pyogrio takes a ! or a ; in the user's path for its own syntax.
+    with warnings.catch_warnings(), tempfile.TemporaryDirectory() as folder:
+        draft = Path(folder, path.name)
         warnings.filterwarnings("ignore", "'crs' was not provided")
         for name, frame in layers.items():
             durations = dict.fromkeys(frame.select_dtypes("timedelta"), str)  # No such field type.
             try:
-                frame.astype(durations).to_file(path, layer=name, driver="GPKG")
+                frame.astype(durations).to_file(draft, layer=name, driver="GPKG")
             except (DataLayerError, DataSourceError) as error:
                 raise OSError(f"GDAL could not write {path.name}: {error}") from error
+        shutil.move(draft, path)
 
 
 def _strict(value: Any) -> Any:

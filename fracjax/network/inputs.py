@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import geopandas as gpd
@@ -26,6 +27,7 @@ class Inputs(NamedTuple):
     attributes: Sequence[pd.DataFrame]
     audit: Audit
     read: Reader
+    files: tuple[Path, ...] = ()
 
     def traces(self, outcrop: Outcrop) -> gpd.GeoDataFrame:
         """Return the measured columns, then the input's own. A name that is taken gets a prefix."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import geopandas as gpd
@@ -71,6 +72,11 @@ class Network(Printable):
     def unit(self) -> str | None:
         """The unit of length, where it is known."""
         return self.outcrop.unit
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The files that the map was read from."""
+        return self.inputs.files
 
     @property
     def plane(self) -> Plane | None:
@@ -150,7 +156,7 @@ class Network(Printable):
             exposure=None if censor_abutting else exposure(self.outcrop, rows, truncation),
             unit=self.unit,
             notes=(*notes,),
-        )
+        ).labelled(files=self.files)
 
     def spacing(
         self,
@@ -281,12 +287,20 @@ class Network(Printable):
         return self.outcrop.lifted(self.traces), self.outcrop.lifted(boundary)
 
     def blocks(self) -> Iterator[Block]:
+        yield from self.set_blocks()
+        yield from self.audit_blocks()
+
+    def set_blocks(self) -> Iterator[Block]:
+        """Return the part of the summary on the area and its sets."""
         area = number(self.boundary.area, self.unit and f"{self.unit}²")
         yield (
             f"{counted(len(self.outcrop.lines), 'trace')} in an area of {area}. Ends within "
             f"{self.tolerance:.2g} {self.unit or 'map units'} of the boundary are censored."
         )
         yield self.summary()
+
+    def audit_blocks(self) -> Iterator[Block]:
+        """Return the audit's notes and counts."""
         is_note = self.audit["action"] == "note"
         for source, reason in self.audit.loc[is_note, ["source", "reason"]].to_numpy():
             yield reason if source == "map" else f"{source}: {reason}"

@@ -33,6 +33,8 @@ class Outcrop:
         Each piece's set, and its place among all the input rows.
     order
         Sets that are listed first, in this order.
+    named_unit
+        The unit of length, for a map whose CRS does not tell it.
     """
 
     lines: Geometries
@@ -44,6 +46,7 @@ class Outcrop:
     crs: Any
     plane: Plane | None
     order: Sequence[str] = ()
+    named_unit: str | None = None
 
     @cached_property
     def segments(self) -> Segments:
@@ -75,7 +78,7 @@ class Outcrop:
     @property
     def unit(self) -> str | None:
         """The unit of length, where it is known."""
-        return unit_name(self.crs)
+        return unit_name(self.crs) or self.named_unit
 
     def in_set(self, set: str | int | None) -> Mask:
         """Mark a set's pieces. Its name may be left out when there is one set."""

@@ -37,6 +37,8 @@ def measure(
         lines, survey = _parallel(outcrop, step, strike + 90 if azimuth is None else azimuth)
     elif step is not None or azimuth is not None:
         raise InputError("Give either your own scanlines, or a step and azimuth, not both.")
+    elif len(given) > MAX_SCANLINES:
+        raise InputError(f"{len(given):,} scanlines are over the limit of {MAX_SCANLINES:,}.")
     else:
         lines, survey = given, "as given"
     across = heading(strike + 90).conjugate()

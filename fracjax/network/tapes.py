@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from fracjax.display import counted, listed
 from fracjax.errors import InputError
 from fracjax.network.spacings import BLIND_ANGLE, Spacings, strips
-from fracjax.sample_columns import RowError, column
+from fracjax.sample_columns import MAX_LENGTHS, RowError, column
 
 
 def tape(
@@ -89,6 +89,8 @@ def tape(
 
 def _checked(positions: ArrayLike, start: Any, end: Any) -> Any:
     position = column("positions", positions)
+    if position.size > MAX_LENGTHS:
+        raise InputError(f"{position.size:,} positions are over the limit of {MAX_LENGTHS:,}.")
     for name, value in (("start", start), ("end", end)):
         if value is not None and not (isinstance(value, Real) and np.isfinite(float(value))):
             raise InputError(f"The tape's {name} must be a position, not {value!r}.")

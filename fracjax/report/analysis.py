@@ -1,7 +1,7 @@
 """What whole analyses share: a summary, tables, figures, and a folder that holds them."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,11 @@ Tables = dict[str, pd.DataFrame]
 
 class Analysis(Printable):
     """A result that fills a folder."""
+
+    @property
+    def files(self) -> Sequence[Path]:
+        """The files that the data were read from, which `save` never replaces."""
+        return ()
 
     def tables(self) -> Tables:
         """Return the tables that are saved as CSV, by their files' names."""
@@ -46,7 +51,7 @@ class Analysis(Printable):
             True for quick PNG files and False for none, or the formats for print, such as
             ``["png", "svg", "pdf"]``.
         inputs
-            Files that must not be replaced.
+            Files that must not be replaced, besides those that the data were read from.
         """
         with self._saving(folder, self.charts(), figures, inputs) as scratch:
             self.write_other_files(scratch)
@@ -60,7 +65,7 @@ class Analysis(Printable):
         inputs: Iterable[Path],
     ) -> Iterator[Path]:
         formats = formats_of(figures)
-        with staged(folder, inputs) as scratch:
+        with staged(folder, [*self.files, *inputs]) as scratch:
             yield scratch
             for stem, table in self.tables().items():
                 write_csv(table, scratch / f"{stem}.csv")

@@ -23,7 +23,7 @@ from fracjax.report.charts import Chart
 from fracjax.report.dfnworks import stochastic_driver
 from fracjax.report.facets import FacetAnalysis, analyse_facets
 from fracjax.report.planes import PlaneAnalysis, analyse_planes
-from fracjax.storage import Format
+from fracjax.storage import Format, files_of
 
 FORMAT = Format("fracjax dfn model", 1)
 
@@ -40,6 +40,7 @@ class DfnAnalysis(Analysis):
         The map's stochastic model, its check on the loop, and one network drawn from it.
     """
 
+    cloud: Cloud | None
     facets: FacetAnalysis | None
     sets: OrientationSets | None
     measured: Fractures | None
@@ -60,6 +61,10 @@ class DfnAnalysis(Analysis):
             yield from self.check.blocks()
             low, high = self.model.box(self.side)[:, 0]
             yield f"One realisation, about a cube of side {high - low:.4g}: {self.realisation}"
+
+    @property
+    def files(self) -> list[Path]:
+        return files_of(self.cloud, self.model and self.model.network)
 
     def tables(self) -> Tables:
         found = {} if self.facets is None else self.facets.tables()
@@ -131,7 +136,7 @@ def analyse_dfn(
     if network is not None:
         model = dfn_model(network, sets if dips is None else dips, seed=seed, **options)
         drawn, check = model.draw(side, seed=seed), model.check(seed=seed)
-    return DfnAnalysis(facets, sets, measured, model, check, drawn, side, seed)
+    return DfnAnalysis(cloud, facets, sets, measured, model, check, drawn, side, seed)
 
 
 def planes_and_sets(

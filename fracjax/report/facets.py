@@ -23,6 +23,7 @@ from fracjax.report import dfn_files, plane_charts
 from fracjax.report.analysis import Analysis, Tables, check_read
 from fracjax.report.charts import Chart, Figures
 from fracjax.sample import Sample
+from fracjax.storage import files_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,6 +76,10 @@ class FacetAnalysis(Analysis):
             if self.facets.accepted.any():
                 dfn_files.write(self.fractures(shape), scratch, "fractures")
             self.write_points(scratch, kind)
+
+    @property
+    def files(self) -> list[Path]:
+        return files_of(self.cloud)
 
     def tables(self) -> Tables:
         table = self.facets.to_frame().rename_axis("facet")

@@ -30,6 +30,7 @@ from fracjax.report.analysis import Analysis, Tables
 from fracjax.report.charts import Chart
 from fracjax.report.length_uncertainty import BetweenSets, SetUncertainty
 from fracjax.sample import Sample
+from fracjax.storage import files_of
 from fracjax.synthetic.trust import OutcropCheck, check_outcrop, check_precision
 
 if TYPE_CHECKING:
@@ -96,6 +97,10 @@ class LengthAnalysis(Analysis):
     def choices(self) -> dict[str, ModelChoice]:
         """The replicates of each set that has any."""
         return {name: x.choice for name, x in self.uncertainty.items() if x.choice}
+
+    @property
+    def files(self) -> list[Path]:
+        return files_of(self.samples)
 
     def tables(self) -> Tables:
         return length_tables.tables(self)

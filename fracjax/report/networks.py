@@ -11,6 +11,7 @@ import pandas as pd
 
 from fracjax.display import Block, Heading, counted, limits_column, number
 from fracjax.errors import InputError
+from fracjax.io.names import files_behind
 from fracjax.io.writers import write_layers
 from fracjax.network.domains import Domains
 from fracjax.network.network import Network
@@ -28,6 +29,7 @@ class NetworkAnalysis(Analysis):
     grid: gpd.GeoDataFrame
     circles: gpd.GeoDataFrame | None
     domains: Domains | None
+    domain_files: tuple[Path, ...] = ()
 
     @cached_property
     def intensity(self) -> pd.DataFrame:
@@ -91,6 +93,10 @@ class NetworkAnalysis(Analysis):
         lifted = {name: network.outcrop.lifted(x) for name, x in layers.items() if x is not None}
         return {"traces": traces.rename_axis(number), "boundary": boundary, **lifted}
 
+    @property
+    def files(self) -> list[Path]:
+        return [*self.network.files, *self.domain_files]
+
     def tables(self) -> Tables:
         network, topology = self.network, self.network.topology
         counts = {f"{kind}_nodes": count for kind, count in topology.node_counts.items()}
@@ -131,7 +137,9 @@ def analyse_network(
     parts = None if domains is None else network.domains(domains, domain_column)
     windows = None if circles is None else network.circles(circles)
     grid = network.intensity_map(cell=cell, radius=radius)
-    return NetworkAnalysis(network, network.sensitivity(), grid, windows, parts)
+    return NetworkAnalysis(
+        network, network.sensitivity(), grid, windows, parts, files_behind(domains)
+    )
 
 
 def _mauldon(circles: gpd.GeoDataFrame, unit: str | None) -> str:

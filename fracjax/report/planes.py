@@ -22,6 +22,7 @@ from fracjax.planes.result import Planes
 from fracjax.report import plane_charts
 from fracjax.report.analysis import Analysis, Tables, check_read
 from fracjax.report.charts import Chart, Figures
+from fracjax.storage import files_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,6 +60,10 @@ class PlaneAnalysis(Analysis):
 
     def charts(self, patch: Any = None) -> Iterator[Chart]:
         return plane_charts.of_planes(self.planes, patch, self.cloud.unit)
+
+    @property
+    def files(self) -> list[Path]:
+        return files_of(self.cloud)
 
     def tables(self) -> Tables:
         return {"planes": self._table} if isinstance(self.planes.fitted.source, Patches) else {}

@@ -11,6 +11,7 @@ import pandas as pd
 from fracjax import plot
 from fracjax.display import Block, Heading
 from fracjax.errors import FitError, InputError
+from fracjax.io.names import files_behind
 from fracjax.io.writers import write_layers
 from fracjax.network.network import Network
 from fracjax.network.sets import UNASSIGNED
@@ -18,6 +19,7 @@ from fracjax.network.spacings import Spacings
 from fracjax.report.analysis import Analysis, Tables, check_read, stacked
 from fracjax.report.charts import MAP, Chart, file_stems
 from fracjax.report.lengths import LengthAnalysis, analyse_lengths
+from fracjax.storage import files_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,6 +53,10 @@ class SpacingAnalysis(Analysis):
         if self.fits is not None:
             described = 1 + len(self.spacings[name].notes)
             yield from list(self.fits.set_blocks(name))[described:]
+
+    @property
+    def files(self) -> list[Path]:
+        return files_of(self.network, self.spacings)
 
     def tables(self) -> Tables:
         runs = {name: found.arrangement.reset_index() for name, found in self.spacings.items()}
@@ -108,7 +114,8 @@ def analyse_spacing(
         names = [name for name in data.sets if name != UNASSIGNED] or data.sets
         for name in names if only is None else [str(only)]:
             try:
-                spacings[name] = data.scanlines(name, step, azimuth=azimuth, scanlines=scanlines)
+                found = data.scanlines(name, step, azimuth=azimuth, scanlines=scanlines)
+                spacings[name] = replace(found, files=files_behind(scanlines))
             except InputError as error:
                 failures[name] = str(error)
         if not spacings:

@@ -59,3 +59,16 @@ def test_spacing_measures_a_map_and_a_tape(run, tmp_path):
 def test_bad_options_give_one_message(run, command, message):
     result = run(command)
     assert (result.exit_code, message in result.output) == (1, True)
+
+
+@pytest.mark.usefixtures("quiet_command")
+def test_commands_read_the_sheet_that_is_named(tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        for sheet, step in {"north": 1, "south": 3}.items():
+            values = [step * i for i in range(1, 8)]
+            pd.DataFrame({"length": values, "position": values}).to_excel(
+                book, sheet_name=sheet, index=False
+            )
+    quick = ["--no-figures", "--models", "exponential"]
+    for command, words in {"lengths": "to 21.00", "spacing": "Mean spacing 3.000"}.items():
+        assert words in CliRunner().invoke(app, [command, "book.xlsx:south", *quick]).output

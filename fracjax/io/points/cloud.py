@@ -1,6 +1,7 @@
 """The points of a file, with all else that it holds."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,10 @@ class Cloud:
         For 3D polylines: their GeoDataFrame, and the row at which each one's points start.
     las
         For a LAS or LAZ file: its laspy header and points.
+    files
+        Those that were read.
+    named_unit
+        The unit of length, for a file with no CRS.
     """
 
     source: str
@@ -41,15 +46,17 @@ class Cloud:
     lines: Any = None
     offsets: NDArray[np.int64] | None = None
     las: Any = None
+    files: tuple[Path, ...] = ()
+    named_unit: str | None = None
 
     @property
     def unit(self) -> str | None:
-        """The unit of length, where the CRS tells it."""
+        """The unit of length, where it is known."""
         if self.crs is None:
-            return None
+            return self.named_unit
         from fracjax.network.projection import unit_name
 
-        return unit_name(self.crs)
+        return unit_name(self.crs) or self.named_unit
 
     def labels(self, column: str | None = None) -> Any:
         """Return each point's patch from the named field, or from one named like ``patch``."""

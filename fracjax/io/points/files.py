@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fracjax.errors import InputError, unknown
-from fracjax.io.names import GIS_SUFFIXES, plain, split_layer
+from fracjax.io.names import GIS_SUFFIXES, files_behind, plain, split_layer
 from fracjax.io.points.cloud import Cloud
 
 _MODULES = {".las": "las", ".laz": "las", ".ply": "ply", **dict.fromkeys(GIS_SUFFIXES, "gis")}
@@ -51,7 +52,7 @@ def read_cloud(
     arguments = {"text": (path, columns, decimal, sheet), "gis": (path,)}.get(kind, (file,))
     cloud: Cloud = _module(kind).read(*arguments)
     _check_scale(cloud)
-    return cloud
+    return replace(cloud, files=files_behind(path))
 
 
 def output_format(cloud: Cloud, wanted: str | None) -> str:

@@ -12,7 +12,7 @@ import pandas as pd
 from fracjax.errors import InputError
 from fracjax.io.names import find_column, plain
 from fracjax.io.points.cloud import Cloud
-from fracjax.io.tabular.columns import bare, check_one_unit
+from fracjax.io.tabular.columns import bare, check_one_unit, unit_of
 from fracjax.io.tabular.files import read_table
 from fracjax.io.tabular.layout import Wanted
 from fracjax.io.tabular.table import Table
@@ -54,7 +54,8 @@ def read(
     table = replace(table, cells=table.cells.replace(["nan", "NaN", "NA"], ""))
     xyz = np.column_stack([table.numbers(name) for name in names])
     others = {name: _field(table, name) for name in table.cells if name not in names}
-    return Cloud(table.source, xyz, pd.DataFrame(others, table.cells.index))
+    fields = pd.DataFrame(others, table.cells.index)
+    return Cloud(table.source, xyz, fields, named_unit=unit_of(names[0]))
 
 
 def write(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:

@@ -19,6 +19,10 @@ _NUMBER = re.compile(r"[-+]?[\d.,]*\d(\.|[eE][-+]?\d+)?|nan", re.IGNORECASE)
 Rows = Sequence[Sequence[str]]
 
 
+class MissingHeaderError(InputError):
+    """The table is not of the kind that the reader looks for."""
+
+
 class Wanted(NamedTuple):
     """What a reader looks for: a header with a cell that `is_key`, which `name` describes.
 
@@ -34,7 +38,9 @@ class Wanted(NamedTuple):
     def missing(self, source: str, first: str) -> InputError:
         """Return the error for a table without the header, whose first row is `first`."""
         shown = f"Its first row is {first[:100]!r}" if first else "It is empty"
-        return InputError(f"{source} has no {self.name}. {shown}. Add or rename the header.")
+        return MissingHeaderError(
+            f"{source} has no {self.name}. {shown}. Add or rename the header."
+        )
 
     def key(self, names: Sequence[str]) -> int:
         """Return the position of a header's key."""

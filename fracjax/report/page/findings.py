@@ -114,6 +114,12 @@ def _cloud(parts: Parts) -> Iterator[str]:
     )
     if not len(sets):
         yield "No orientation set stands out."
+    if not len(sets) and planes.accepted.any():
+        row = (planes.count * planes.accepted).argmax()
+        yield (
+            f"The {noun} with most points dips {planes.dip[row]:.0f}° towards "
+            f"{planes.dip_direction[row]:03.0f}°, to within {planes.ellipses().major[row]:.2g}°."
+        )
     for name, row in sets.table.iterrows():
         cone = f", to within {row.cone:.1f}°" if math.isfinite(row.cone) else ""
         doubt = "" if row.confident else ", but chance could give so tight a group"

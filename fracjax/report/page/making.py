@@ -14,6 +14,7 @@ from fracjax.io.points.files import read_cloud
 from fracjax.network.network import Network
 from fracjax.network.sets import UNASSIGNED, WIDEST_SET
 from fracjax.network.spacings import Spacings
+from fracjax.report.analysis import check_read
 from fracjax.report.dfn import planes_and_sets
 from fracjax.report.lengths import analyse_lengths
 from fracjax.report.networks import analyse_network
@@ -39,6 +40,7 @@ def make_report(
     replicates: int | None = None,
     seed: int = 0,
     title: str | None = None,
+    unit: str | None = None,
     **options: Any,
 ) -> Report:
     """Analyse a map, a table, a cloud, or a map with a cloud, as ``fracjax report`` does.
@@ -65,6 +67,8 @@ def make_report(
         For a cloud: the field that names each point's patch.
     title
         By default, the name of the first file.
+    unit
+        The name of the unit of length, where the files give none. Nothing is converted.
     **options
         These go to the reader of `data`, as ``set_column`` or ``decimal`` would.
     """
@@ -73,6 +77,8 @@ def make_report(
     given = {"sets": sets, "dips": dips, "models": models, "method": method, "step": step}
     given |= {"truncation": truncation, "patch_column": patch_column, "replicates": replicates}
     data, cloud = _inputs(data, boundary, cloud, options)
+    if unit is not None:
+        data, cloud = reading.with_unit(data, unit), reading.with_unit(cloud, unit)
     if not isinstance(data, Network):
         _refuse("a map", sets=sets, dips=dips, step=step)
     if cloud is None:
@@ -98,7 +104,7 @@ def make_report(
     else:
         _refuse("lengths", models=models, method=method, truncation=truncation)
     title = title or provenance.title(inputs)
-    return Report(title, parts, provenance.settings(given | options, seed), inputs)
+    return Report(title, parts, provenance.settings(given | options | {"unit": unit}, seed), inputs)
 
 
 def _inputs(data: Any, boundary: Any, cloud: Any, options: Mapping[str, Any]) -> tuple[Any, Any]:
@@ -116,7 +122,10 @@ def _inputs(data: Any, boundary: Any, cloud: Any, options: Mapping[str, Any]) ->
             "Give a trace map with its boundary, a table, one cloud, or a map and a cloud "
             "(--cloud)."
         )
-    return data, read_cloud(cloud) if isinstance(cloud, str | os.PathLike) else cloud
+    if isinstance(cloud, str | os.PathLike):
+        return data, read_cloud(cloud)
+    check_read(cloud, Cloud | None, "read_cloud")
+    return data, cloud
 
 
 def _holds(data: Any, kind: type) -> bool:

@@ -3,13 +3,20 @@
 import inspect
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from fracjax.errors import InputError
 from fracjax.io.maps import read_network
 from fracjax.io.names import GIS_SUFFIXES, split_layer
+from fracjax.io.points.cloud import Cloud
 from fracjax.io.points.files import read_cloud
 from fracjax.io.tables import read_length_sets
+from fracjax.io.tabular.layout import MissingHeaderError
+from fracjax.io.tapes import check_header, read_tapes
+from fracjax.network.network import Network
+from fracjax.sample import Sample
 
 _CLOUD_SUFFIXES = (".las", ".laz", ".ply")
 
@@ -37,12 +44,56 @@ def read_points(path: Any, options: Mapping[str, Any]) -> Any:
     return _call(read_cloud, "a cloud", (path,), options)
 
 
+def with_unit(data: Any, unit: str) -> Any:
+    """Return data with a name for their unit. One that they have already must be the same."""
+    if isinstance(data, Mapping):
+        return {name: with_unit(x, unit) for name, x in data.items()}
+    if data is not None and data.unit not in (None, unit):
+        raise InputError(f"The data are in {data.unit}, not {unit}. Leave out unit (--unit).")
+    match data:
+        case Network():
+            return replace(data, outcrop=replace(data.outcrop, named_unit=unit))
+        case Cloud():
+            return replace(data, named_unit=unit)
+        case Sample():
+            return data.labelled(unit=unit)
+    return data and replace(data, unit=unit)
+
+
 def _read_table(path: Any, options: Mapping[str, Any]) -> Any:
-    return _call(read_length_sets, "a table", (path,), options)
+    if "columns" in options:
+        return read_points(path, options)
+    if options.keys() & {"length_column", "censored_column"}:
+        return _call(read_length_sets, "a table of lengths", (path,), options)
+    # An option that does not apply is named once the kind of table is known.
+    shared = {name: options.get(name) for name in ("decimal", "sheet")}
+    for reader, kind in ((read_length_sets, "a table of lengths"), (read_cloud, "a cloud")):
+        with suppress(MissingHeaderError):
+            found = reader(path, **{k: x for k, x in options.items() if k in _takes(reader)})
+            _refuse_others(reader, kind, options)
+            return found
+    try:
+        if "position_column" not in options:
+            check_header(path, **shared)
+    except MissingHeaderError:
+        raise InputError(
+            f"{split_layer(path)[0].name} has no header that names a length, a position on a "
+            "tape, or x, y and z. Add one, or name the column (--length-column, --columns). "
+            "Traces in FracPaQ's format need a --boundary."
+        ) from None
+    return _call(read_tapes, "a tape", (path,), options)
 
 
 def _call(reader: Callable[..., Any], kind: str, sources: Any, options: Mapping[str, Any]) -> Any:
-    for name in sorted(options.keys() - inspect.signature(reader).parameters.keys()):
+    _refuse_others(reader, kind, options)
+    return reader(*sources, **options)
+
+
+def _refuse_others(reader: Callable[..., Any], kind: str, options: Mapping[str, Any]) -> None:
+    for name in sorted(options.keys() - _takes(reader)):
         flag = name.replace("_", "-")
         raise InputError(f"{name} (--{flag}) does not apply to {kind}. Leave it out.")
-    return reader(*sources, **options)
+
+
+def _takes(reader: Callable[..., Any]) -> set[str]:
+    return set(inspect.signature(reader).parameters)

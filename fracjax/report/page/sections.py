@@ -46,7 +46,7 @@ def sections(parts: Parts, names: list[str]) -> list[Section]:
 def _map(parts: Parts, charts: dict[str, Chart]) -> Iterator[Item]:
     if parts.network is not None:
         yield charts["map"]
-        yield from list(parts.network.network.blocks())[:2]
+        yield from parts.network.network.set_blocks()
         yield Heading("Intensity")
         yield (
             "P10 is the number of traces per length of a line square to the set, P20 their number "
@@ -61,7 +61,7 @@ def _audit(parts: Parts) -> Iterator[Item]:
     if parts.network is None:
         return
     network = parts.network.network
-    yield from list(network.blocks())[2:]
+    yield from network.audit_blocks()
     rows = network.audit[network.audit.action != "note"]
     if len(rows):
         # Clipping is routine, and so comes last.
@@ -140,9 +140,7 @@ def _discs(parts: Parts, names: list[str]) -> Iterator[Item]:
     yield f"{ASSUMPTION} In brackets are 95 % limits, which take given dips as exact."
     for name in filter(parts.radii.__contains__, names):
         yield Heading(set_title(name))
-        yield from (
-            parts.radii[name].blocks() if parts.model is None else list(parts.model.blocks())[1:-1]
-        )
+        yield from (parts.radii if parts.model is None else parts.model)[name].blocks()
     if parts.check is not None:
         yield Heading("The check by simulation")
         yield from (*parts.check.blocks(), network_charts.loop_check(parts.check))
