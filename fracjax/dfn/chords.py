@@ -18,6 +18,7 @@ from jax.scipy.special import logsumexp
 
 from fracjax.distributions import exponential, lognormal, power_law
 from fracjax.distributions.family import Family, Theta
+from fracjax.distributions.kernels import keep_programs_of
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(40)
 
@@ -116,3 +117,4 @@ RADIUS_LAWS = {
     ),
 }
 CHORDS = {name: law.chords() for name, law in RADIUS_LAWS.items()}
+keep_programs_of(CHORDS.values(), "chords")

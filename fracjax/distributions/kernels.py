@@ -1,17 +1,24 @@
 """How fracjax compiles the functions that it calls from the host.
 
-JAX's persistent cache spares a later process the compilation, but not the tracing, which takes
-seconds for a ranking. So while that cache is on, the traced programs are kept beside it.
+JAX's persistent cache spares a later process the compilation, but not the tracing and lowering,
+which take seconds for a ranking. So while that cache is on, whole programs are kept beside it.
 """
 
 import hashlib
-from collections.abc import Callable
+import os
+import pickle
+import platform
+import secrets
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache
 from itertools import starmap
 from pathlib import Path
 from typing import Any
 
 import jax
+import jaxlib
+from jax.experimental import serialize_executable
 
 from fracjax.distributions import BUILT_IN, Family
 from fracjax.storage import staged
@@ -26,12 +33,18 @@ _OLDER_GENERATOR = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info_
 _OPTIONS = WIDE_VECTORS | _OLDER_GENERATOR
 
 _folder: Path | None = None
+_labels = dict.fromkeys(BUILT_IN, "built in")
 
 
 def keep_programs_in(folder: Path) -> None:
-    """Keep the built-in families' traced programs in a folder, and reuse those found there."""
+    """Keep the built-in families' programs in a folder, and reuse those found there."""
     global _folder
     _folder = folder
+
+
+def keep_programs_of(families: Iterable[Family], label: str) -> None:
+    """Count further families as built in. The label tells them from others of their names."""
+    _labels.update(dict.fromkeys(families, label))
 
 
 class Kernel:
@@ -48,12 +61,13 @@ class Kernel:
     def __call__(self, subject: Any, *args: Any) -> Any:
         family = getattr(subject, "family", subject)
         # Nothing tells whether a user's family has changed since an earlier process.
-        own = isinstance(family, Family) and family not in BUILT_IN
+        own = isinstance(family, Family) and family not in _labels
         if _folder is None or own or getattr(subject, "transient", False):
             return self._traced(subject, *args)
         leaves, tree = jax.tree.flatten(args)
         shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
-        return _kept(_folder, self, subject, tree, shapes, _platform())(*leaves)
+        label = _labels[family] if isinstance(family, Family) else None
+        return _kept(_folder, self, subject, label, tree, shapes, _device())(*leaves)
 
 
 def chunk_kernel(function: Callable[..., Any], *, short_sums: bool = False) -> Kernel:
@@ -66,30 +80,44 @@ def chunk_kernel(function: Callable[..., Any], *, short_sums: bool = False) -> K
 
 @cache
 def _kept(
-    folder: Path, kernel: Kernel, subject: Any, tree: Any, shapes: Any, platform: str
+    folder: Path, kernel: Kernel, subject: Any, label: Any, tree: Any, shapes: Any, device: Any
 ) -> Callable[..., Any]:
-    key = repr((_source_digest(), jax.__version__, subject, tree, shapes, platform))
+    key = repr((_setting(device), kernel.options, subject, label, tree, shapes))
     path = folder / f"{kernel.function.__name__}-{hashlib.sha256(key.encode()).hexdigest()}"
-    if not path.exists():
-        flat = jax.jit(lambda *leaves: kernel.function(subject, *tree.unflatten(leaves)))
-        exporter = jax.export.export(flat, platforms=[platform])
-        with staged(folder) as scratch:
-            (scratch / path.name).write_bytes(
-                exporter(*starmap(jax.ShapeDtypeStruct, shapes)).serialize()
-            )
-    program = jax.export.deserialize(bytearray(path.read_bytes()))
-    return jax.jit(program.call, compiler_options=kernel.options)
+    if path.exists():
+        code, takes, gives = pickle.loads(path.read_bytes())
+        return serialize_executable.deserialize_and_load(
+            code, takes, gives, device.client, [device]
+        )
+
+    def flat(*leaves: Any) -> Any:
+        return kernel.function(subject, *tree.unflatten(leaves))
+
+    # A program that came from JAX's own cache is saved without its code. A new name is not there.
+    flat.__name__ = f"{kernel.function.__name__}_{secrets.token_hex(8)}"
+    traced = jax.jit(flat, compiler_options=kernel.options)
+    program = traced.lower(*starmap(jax.ShapeDtypeStruct, shapes)).compile()
+    with suppress(OSError), staged(folder) as scratch:  # A full disk costs only a later run's time.
+        (scratch / path.name).write_bytes(pickle.dumps(serialize_executable.serialize(program)))
+    return program
 
 
-def _platform() -> str:
-    """Return the default device's platform. JAX's own function overlooks ``default_device``."""
-    device = jax.config.jax_default_device  # type: ignore[attr-defined]
-    on_cpu = getattr(device, "platform", device) == "cpu"
-    return "cpu" if on_cpu else jax.export.default_export_platform()
+def _device() -> Any:
+    chosen = jax.config.jax_default_device  # type: ignore[attr-defined]
+    return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
 
 
 @cache
+def _setting(device: Any) -> tuple[Any, ...]:
+    """Return all else that a program depends on. A cluster's unlike machines may share a folder."""
+    described = Path("/proc/cpuinfo")
+    lines = described.read_text().splitlines() if described.exists() else []
+    features = {line for line in lines if line.startswith(("flags", "Features"))}
+    hardware = platform.machine(), sorted(features), device.id, device.device_kind
+    software = jax.__version__, jaxlib.__version__, device.client.platform_version
+    return hardware, software, os.environ.get("XLA_FLAGS"), _source_digest()
+
+
 def _source_digest() -> str:
-    """Return a digest of the code that the programs are traced from."""
     files = sorted(Path(__file__).parent.parent.rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

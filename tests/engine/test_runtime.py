@@ -1,4 +1,5 @@
 import os
+import shutil
 import stat
 import subprocess
 import sys
@@ -32,6 +33,14 @@ def test_a_later_process_neither_traces_nor_compiles(tmp_path):
     assert float(first[0]) == float(later[0]) == pytest.approx(3)
     assert (int(first[1]), int(later[1])) == (1, 0)
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
+
+
+def test_a_program_is_kept_whole_although_jaxs_own_cache_has_it(tmp_path):
+    command = [sys.executable, "-c", PROGRAM, tmp_path / "cache"]
+    subprocess.check_output([*command, "first"])
+    shutil.rmtree(tmp_path / "cache/programs")  # As after an upgrade.
+    subprocess.check_output([*command, "first"])
+    assert float(subprocess.check_output([*command, "later"]).split()[0]) == pytest.approx(3)
 
 
 @posix_only

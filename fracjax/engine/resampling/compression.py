@@ -10,9 +10,10 @@ from fracjax.distributions.family import Floats
 from fracjax.distributions.kernels import chunk_kernel
 from fracjax.engine.observations import Table
 from fracjax.engine.optimum import Optimum
-from fracjax.engine.padding import capacity, padded
-from fracjax.engine.resampling.chunks import Chunks, spread
-from fracjax.engine.resampling.nodes import MOST_NODES, nodes_for
+from fracjax.engine.padding import Indices, capacity, padded
+from fracjax.engine.resampling.chunks import spread
+from fracjax.engine.resampling.nodes import MOST_NODES, Nodes, nodes_for
+from fracjax.engine.resampling.urn import Drawing
 from fracjax.engine.terms import COMPLETE
 
 _SLICE = 16384  # Rows whose terms are made at once.
@@ -33,9 +34,8 @@ class Compression:
     They are of use only if it `serves`.
     """
 
-    def __init__(
-        self, table: Table, optimum: Optimum, free_threshold: bool, chunks: Chunks
-    ) -> None:
+    def __init__(self, drawing: Drawing, optimum: Optimum, free_threshold: bool) -> None:
+        table, chunks = drawing.urn.rows, drawing.chunks
         family, (length, kind, weight) = optimum.model.family, table[:3]
         # A censored length below the threshold is certain to be exceeded, and adds nothing.
         params: dict[str | None, float] = dict(zip(family.parameters, optimum.theta, strict=True))
@@ -49,14 +49,17 @@ class Compression:
         self.serves = table.bound is None and not (selected and (used != (weight > 0)).any())
         self.chunks = chunks
 
-        size, series = capacity(length.size), sum(nodes.size for nodes in self.nodes)
+        # Rows that are drawn together are summed at once, unless a threshold may cut among them.
+        lot = None if free_threshold else drawing.urn.lot
+        self._counts = drawing.counts if lot is None else drawing.lot_counts
+        size = capacity(length.size if lot is None else drawing.urn.chance.size)
+        series = sum(nodes.size for nodes in self.nodes)
         series = max(32, 2 ** (series - 1).bit_length())
         terms, to_nodes = np.zeros((size, series)), np.zeros((series, 2, len(groups), MOST_NODES))
         for group, (nodes, rows) in enumerate(zip(self.nodes, groups, strict=True)):
             first = sum(earlier.size for earlier in self.nodes[:group])
             columns = slice(first, first + nodes.size)
-            for part in np.split(rows, range(_SLICE, rows.size, _SLICE)):
-                terms[part, columns] = weight[part, None] * nodes.terms(length[part])
+            terms[:, columns] = summed_terms(table, rows, nodes, lot, size)
             for rough in (0, 1):
                 to_nodes[columns, rough, group, : nodes.size] = nodes.to_series(rough=bool(rough))
         lengths = [None, None]
@@ -70,9 +73,24 @@ class Compression:
         """The lengths at each kind's nodes, padded."""
         return np.array([padded(nodes.length, MOST_NODES, 1.0) for nodes in self.nodes])
 
-    def weights(self, counts: Array) -> tuple[Array, Array]:
+    def weights(self, index: Indices) -> tuple[Array, Array]:
         """Return a chunk's weights on the nodes, and its free thresholds or else zeros."""
-        return _weights(self.chunks, None, self.basis, counts)
+        return _weights(self.chunks, None, self.basis, self._counts(index))
+
+
+def summed_terms(
+    table: Table, rows: Indices, nodes: Nodes, lot: Indices | None, size: int
+) -> Floats:
+    """Return the weighted terms of the nodes' series, for each of `size` lots or else rows."""
+    sums = np.zeros((size, nodes.size))
+    for part in np.split(rows, range(_SLICE, rows.size, _SLICE)):
+        terms = table.weight[part, None] * nodes.terms(table.length[part])
+        if lot is None:
+            sums[part] = terms
+        else:
+            for column, values in zip(sums.T, terms.T, strict=True):
+                column += np.bincount(lot[part], values, size)
+    return sums
 
 
 @spread

@@ -9,18 +9,25 @@ import numpy as np
 from jax import Array
 
 from fracjax.distributions.family import Family, Floats
-from fracjax.distributions.kernels import Kernel
+from fracjax.distributions.kernels import chunk_kernel
+from fracjax.engine.optimum import Optimum
 from fracjax.engine.padding import Indices, capacity, padded
 from fracjax.engine.resampling.chunks import spread
+from fracjax.engine.resampling.compression import summed_terms
+from fracjax.engine.resampling.nodes import MOST_NODES, nodes_for
 from fracjax.engine.resampling.refit import Replicates
-from fracjax.engine.resampling.urn import Drawing
+from fracjax.engine.resampling.urn import Drawing, Urn
 from fracjax.engine.terms import term
 
+_MOST_ON_NODES = 4096  # Groups.
 
-class _Rows(NamedTuple):
-    """The rows of one kind."""
 
-    row: Any
+class _Points(NamedTuple):
+    """Where one kind's scores are taken, and how they add up in each group.
+
+    Each row has a weight and a lot. Nodes have no lot, but a weight in every group.
+    """
+
     length: Any
     bound: Any
     weight: Any
@@ -28,28 +35,20 @@ class _Rows(NamedTuple):
 
 
 def group_covariances(
-    family: Family, drawing: Drawing, replicates: Replicates, advance: Callable[[int], None]
+    optimum: Optimum, drawing: Drawing, replicates: Replicates, advance: Callable[[int], None]
 ) -> Floats:
     """Return covariances for which the scores are summed within each group, and then squared."""
-    urn, chunks = drawing.urn, drawing.chunks
-    assert urn.lot is not None
-    table, kinds = urn.rows, {}
-    for kind in table.kinds:
-        rows = np.flatnonzero(table.kind == kind)
-        columns = (
-            rows,
-            table.length[rows],
-            table.bounds(kind, rows),
-            table.weight[rows],
-            urn.lot[rows],
-        )
-        kinds[kind] = _Rows(*(x if x is None else padded(x, capacity(rows.size)) for x in columns))
-    zeros = np.zeros((capacity(urn.draws), len(family.parameters)))
-    shared = chunks.share((kinds, table.selection, zeros))
+    urn, chunks, family = drawing.urn, drawing.chunks, optimum.model.family
+    floor = -np.inf  # A term has a kink at the threshold, and is smooth only above the highest.
+    if family.threshold is not None:
+        column = list(family.parameters).index(family.threshold)
+        floor = np.nanmax(replicates.theta[:, column], initial=optimum.theta[column])
+    kinds = {kind: _points(urn, optimum, kind, floor) for kind in urn.rows.kinds}
+    shared = chunks.share((kinds, urn.rows.selection))
     result = np.empty_like(replicates.covariance)
 
     def chunk(index: Indices, used: int) -> None:
-        lanes = (drawing.counts(index), replicates.theta[index], replicates.bread[index])
+        lanes = (drawing.lot_counts(index), replicates.theta[index], replicates.bread[index])
         result[index[:used]] = np.asarray(_covariances(chunks, family, shared, lanes))[:used]
         advance(used)
 
@@ -57,20 +56,43 @@ def group_covariances(
     return result
 
 
+def _points(urn: Urn, optimum: Optimum, kind: int, floor: float) -> _Points:
+    """Return nodes in place of the rows that they can stand for, unless the groups are many."""
+    assert urn.lot is not None
+    table, lots = urn.rows, capacity(urn.chance.size)
+    rows = np.flatnonzero((table.kind == kind) & (table.weight > 0))
+    smooth, short = rows[table.length[rows] > floor], rows[table.length[rows] <= floor]
+    nodes = nodes_for(optimum, table.length[smooth], kind)
+    if table.bound is None and nodes.size + short.size < MOST_NODES and lots <= _MOST_ON_NODES:
+        weight = np.zeros((lots, MOST_NODES))
+        weight[urn.lot[short], nodes.size + np.arange(short.size)] = table.weight[short]
+        weight[:, : nodes.size] = (
+            summed_terms(table, smooth, nodes, urn.lot, lots) @ nodes.to_series()
+        )
+        length = np.append(nodes.length, table.length[short])
+        return _Points(padded(length, MOST_NODES, 1.0), None, weight, None)
+    columns = table.length[rows], table.bounds(kind, rows), table.weight[rows], urn.lot[rows]
+    return _Points(*(x if x is None else padded(x, capacity(rows.size)) for x in columns))
+
+
 @spread
-@Kernel
+@chunk_kernel
 def _covariances(family: Family, shared: Any, lanes: Any) -> Array:
-    kinds, selection, zeros = shared
+    kinds, selection = shared
+
+    def sums(kind: int, theta: Array, lots: int) -> Array:
+        points = kinds[kind]
+        slopes = jax.jacfwd(term(family, kind, selection))
+        score = jnp.stack(slopes(tuple(theta), points.length, points.bound))
+        # Only padding and the groups that were not drawn can lie outside a replicate's law.
+        score = jnp.where(jnp.isfinite(score), score, 0.0)
+        if points.lot is None:
+            return score @ points.weight.T
+        return jnp.zeros((len(score), lots)).at[:, points.lot].add(points.weight[None] * score)
 
     def replicate(counts: Array, theta: Array, bread: Array) -> Array:
-        total = zeros
-        for kind, rows in kinds.items():
-            slopes = jax.jacfwd(term(family, kind, selection))
-            score = jnp.stack(slopes(tuple(theta), rows.length, rows.bound), axis=1)
-            # A group that is drawn k times adds its square k times.
-            weight = (rows.weight * jnp.sqrt(counts[rows.row].astype(float)))[:, None]
-            total = total.at[rows.lot].add(jnp.where(weight > 0, weight * score, 0.0))
-        influence = total @ bread
-        return influence.T @ influence
+        total = sum(sums(kind, theta, counts.size) for kind in kinds)
+        # A group that is drawn k times adds its square k times.
+        return bread @ ((total * counts[None]) @ total.T) @ bread  # type: ignore[union-attr]
 
     return jax.vmap(replicate)(*lanes)

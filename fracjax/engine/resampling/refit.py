@@ -73,7 +73,7 @@ class Refitting:
         self, drawing: Drawing, optimum: Optimum, *, free_threshold: bool, solver: str
     ) -> None:
         self.drawing, self.chunks = drawing, drawing.chunks
-        self.compression = Compression(drawing.urn.rows, optimum, free_threshold, self.chunks)
+        self.compression = Compression(drawing, optimum, free_threshold)
         self._subject = _Subject(
             optimum.model, free_threshold, solver != "newton", drawing.urn.rows.kinds
         )
@@ -99,7 +99,7 @@ class Refitting:
         found = Replicates(np.empty(count, np.int8), *(np.empty((count, *s)) for s in shapes))
 
         def refit(index: Indices, used: int) -> None:
-            weights = self.compression.weights(self.drawing.counts(index))
+            weights = self.compression.weights(index)
             chunk = _refit(self.chunks, self._subject, self._shared, weights)
             for column, values in zip(found, map(np.asarray, chunk), strict=True):
                 column[index[0] : index[0] + used] = values[:used]

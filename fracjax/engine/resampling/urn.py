@@ -72,6 +72,10 @@ class Drawing:
         """Return how often each of a chunk of replicates draws each row. Rows are padded."""
         return _counts(self.chunks, self._sizes, self._lots, index)
 
+    def lot_counts(self, index: Indices) -> Array:
+        """Return how often each of a chunk of replicates draws each lot. Lots are padded."""
+        return _counts(self.chunks, self._sizes, self._lots._replace(lot=None), index)
+
     def counts_of(self, replicate: int) -> NDArray[np.int32]:
         """Return how often one replicate draws each row, on the host."""
         with jax.enable_x64(True):

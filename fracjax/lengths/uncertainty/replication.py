@@ -67,5 +67,5 @@ def replicate(fit: Fit, scheme: Scheme, run: Run, advance: Advance) -> tuple[Dra
     )
     found = refitting.run(run.n, retry, advance)
     if urn.lot is not None:
-        found = found._replace(covariance=group_covariances(fit.family, drawing, found, advance))
+        found = found._replace(covariance=group_covariances(fit.optimum, drawing, found, advance))
     return drawing, found
