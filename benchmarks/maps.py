@@ -40,22 +40,23 @@ def peer_job():
     peer_flags.append(result["seconds"])
 
 
-def command(cache=None, *options):
-    """Run the whole command in a new process, by default with an empty compilation cache."""
+def command(cache, name, *options):
+    """Run the whole command in a new process, with a compilation cache or an empty one."""
     with tempfile.TemporaryDirectory() as scratch:
-        arguments = ["lengths", traces, "--boundary", boundary, "--out", Path(scratch, "out")]
+        arguments = [name, traces, "--boundary", boundary, "--out", Path(scratch, "out")]
         subprocess.check_output(
             [sys.executable, "-m", "fracjax", *arguments, *options],
             env=os.environ | {"FRACJAX_CACHE": cache or str(Path(scratch, "cache"))},
         )
 
 
-SAME_JOB = ("--replicates", "0")  # FracAbility gives no intervals and no tests.
+# FracAbility gives no intervals and no tests, so the first is the same job.
+JOBS = [("lengths", "--replicates", "0"), ("lengths",), ("report", "--dip", "80")]
 with tempfile.TemporaryDirectory() as kept:
-    runs = [partial(command, cache, *job) for job in (SAME_JOB, ()) for cache in (None, kept)]
+    runs = [partial(command, cache, *job) for job in JOBS for cache in (None, kept)]
     for run in (flags, *runs[1::2]):
         run()
-    peer, reading, first, later, full_first, full_later = alternate(
+    peer, reading, first, later, full_first, full_later, report_first, report_later = alternate(
         partial(once, peer_job),
         partial(seconds, flags, budget=1),
         *(partial(once, run) for run in runs),
@@ -65,6 +66,12 @@ board = Scoreboard()
 board.ratio("shapefiles to flags", reading, "FracAbility", statistics.median(peer_flags), 100)
 board.ratio("the same job, first run", first, "FracAbility", peer, 2)
 board.ratio("the same job, later runs", later, "FracAbility", peer, 4)
-for work, time in (("first run", full_first), ("later runs", full_later)):
-    board.figure(f"with intervals and tests, {work}", f"{duration(time)}, {peer / time:.1f}x")
+board.ratio("the full report, later runs", report_later, "FracAbility", peer, 4)
+untargeted = {
+    "the full report, first run": report_first,
+    "with intervals and tests, first run": full_first,
+    "with intervals and tests, later runs": full_later,
+}
+for work, time in untargeted.items():
+    board.figure(work, f"{duration(time)}, {peer / time:.1f}x")
 sys.exit(bool(board.missed))

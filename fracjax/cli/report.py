@@ -67,7 +67,7 @@ def report(
             decimal=decimal,
             columns=options.names(columns),
         )
-        show("Reading and analysing (a first run also compiles the models)")
+        show("Reading, analysing and drawing (a first run also compiles the models)")
         result = fj.make_report(
             files or None,
             boundary,

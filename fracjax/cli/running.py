@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,6 +25,8 @@ def reporting() -> Iterator[Callable[[str], None]]:
     # Importing and tracing make a great many lasting objects, which the collector would keep
     # going through: that took a fifth of a run.
     gc.set_threshold(1_000_000)
+    # NumPy's idle threads would spin after each small product, on the cores that JAX needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:

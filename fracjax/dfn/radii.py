@@ -9,11 +9,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
+from jax import Array
 
 from fracjax import distributions
 from fracjax.dfn.chords import CHORDS, RADIUS_LAWS
 from fracjax.display import Block, Printable, number, with_limits
 from fracjax.distributions.family import Family
+from fracjax.distributions.kernels import Kernel
 from fracjax.errors import FitError, InputError, unknown
 from fracjax.lengths import methods
 from fracjax.lengths.fitting import fit
@@ -21,6 +23,7 @@ from fracjax.lengths.ranking import Comparison, compare
 from fracjax.lengths.result import Fit
 from fracjax.lengths.uncertainty.bootstrapping import bootstrap
 from fracjax.lengths.uncertainty.limits import with_status
+from fracjax.lengths.uncertainty.quantities import Quantity
 from fracjax.lengths.uncertainty.result import Bootstrap
 from fracjax.sample import Sample
 
@@ -75,14 +78,10 @@ class Radii(Printable):
 
     def interval(self, quantity: str = "mean", level: float = 0.95) -> tuple[float, float]:
         """Return the bootstrap's limits of the ``"mean"`` radius, or of a parameter."""
-        law = RADIUS_LAWS[self.traces.name]
         if quantity != "mean" and quantity not in self.params:
             raise unknown("quantity", quantity, ["mean", *self.params])
-
-        def mean_radius(params: dict[str, Any]) -> Any:
-            return jnp.exp(law.log_moment(tuple(params.values()), 1))
-
-        return self._replicates.interval(mean_radius if quantity == "mean" else quantity, level)
+        wanted: Any = Quantity(self.family, "mean") if quantity == "mean" else quantity
+        return self._replicates.interval(wanted, level)
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -180,5 +179,10 @@ def _held(name: str, sample: Sample) -> dict[str, Any]:
 
 def _moment(traces: Fit, power: int) -> float:
     with jax.enable_x64(True):
-        theta = traces.family.theta(traces.theta)
-        return float(np.exp(RADIUS_LAWS[traces.name].log_moment(theta, power)))
+        return float(_moment_kernel((traces.name, power), np.array(traces.theta)))
+
+
+@Kernel
+def _moment_kernel(subject: tuple[str, int], theta: Array) -> Array:
+    name, power = subject
+    return jnp.exp(RADIUS_LAWS[name].log_moment(tuple(theta), power))

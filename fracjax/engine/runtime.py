@@ -36,23 +36,28 @@ def on_device(name: str | None) -> AbstractContextManager[Any]:
 
 
 def concurrently(
-    function: Callable[[T], R], items: Sequence[T], threads: int | None = None
+    function: Callable[[T], R],
+    items: Sequence[T],
+    threads: int | None = None,
+    *,
+    wide: bool = False,
 ) -> list[R]:
     """Map over items on a thread for each core, on the caller's default device.
 
     XLA compiles and runs outside Python's lock, so several models compile at once. A call from
-    within another runs on its own thread. An error, or Ctrl-C, stops both after the items in hand.
+    within another runs on its own thread, unless that other is `wide`. An error, or Ctrl-C, stops
+    both after the items in hand.
     """
     device = jax.config.jax_default_device  # type: ignore[attr-defined]
-    outer = getattr(_worker, "stop", None)
-    if outer is not None or len(items) < 2:
+    outer = getattr(_worker, "stops", ())
+    if getattr(_worker, "narrow", False) or len(items) < 2:
         return [_unless_stopped(outer, function, item) for item in items]
     stop = threading.Event()
 
     def call(item: T) -> R:
-        _worker.stop = stop
+        _worker.stops, _worker.narrow = (*outer, stop), not wide
         with jax.default_device(device):  # The setting does not reach new threads by itself.
-            return function(item)
+            return _unless_stopped(outer, function, item)
 
     pool = ThreadPoolExecutor(threads or os.cpu_count())
     try:
@@ -69,8 +74,8 @@ def _awaited(future: Future[R]) -> R:
     return future.result()
 
 
-def _unless_stopped(stop: threading.Event | None, function: Callable[[T], R], item: T) -> R:
-    if stop is not None and stop.is_set():
+def _unless_stopped(stops: Sequence[threading.Event], function: Callable[[T], R], item: T) -> R:
+    if any(stop.is_set() for stop in stops):
         raise CancelledError
     return function(item)
 

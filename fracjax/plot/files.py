@@ -2,6 +2,7 @@
 
 import io
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +23,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 }
 # Text stays text, which can be searched and edited. Publishers refuse the default Type 3 fonts.
 _EXPORT = {"svg.fonttype": "none", "svg.hashsalt": "fracjax", "pdf.fonttype": 42}
+_ONE_AT_A_TIME = threading.Lock()  # Those settings, and the fonts, are shared by all threads.
 
 
 def save(drawn: Figure | Axes, path: str | os.PathLike[str]) -> None:
@@ -46,5 +48,5 @@ def encoded(figure: Figure, kind: str, dpi: int = PRINT_DPI) -> bytes:
 @contextmanager
 def house_style() -> Iterator[None]:
     """Set aside the user's own Matplotlib settings, which fixed margins cannot allow for."""
-    with style.context("default"):
+    with _ONE_AT_A_TIME, style.context("default"):
         yield

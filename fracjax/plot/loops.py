@@ -16,15 +16,14 @@ def loop_check(check: LoopCheck, *, figure: Figure | None = None) -> Figure:
     if not isinstance(check, LoopCheck):
         raise InputError(f"Give the result of model.check(), not {type(check).__name__}.")
     names = list(check.observed)[:_MOST_SETS]
-    figure = style.new_figure((1, 1)) if figure is None else figure
-    figure.set_size_inches(9, 0.5 + 3.5 * len(names))
+    figure = style.new_figure((8, 3.4 * len(names))) if figure is None else figure
     panels = figure.subplots(len(names), 2, squeeze=False, width_ratios=[3, 1])
     for name, (curves, totals) in zip(names, panels, strict=True):
         seen, drawn = check.observed[name], check.simulated[name]
         handles = {}
         for sample in (*drawn, seen):
             estimate, real = kaplan_meier(sample), sample is seen
-            rows = style.drawn(estimate.length.size)
+            rows = style.drawn(estimate.length.size, 800 if real else 150)
             look = {"color": style.INK if real else style.BLUE, "alpha": 1 if real else 0.25}
             label = "the map" if real else "networks of discs"
             x, y = (

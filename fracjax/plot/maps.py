@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
-from matplotlib.collections import PolyCollection
 from shapely.plotting import patch_from_polygon
 
 from fracjax.errors import InputError, unknown
@@ -87,12 +86,17 @@ def intensity_map(
     if column not in _MEASURES:
         raise unknown("measure", column, _MEASURES)
     grid = network.intensity_map() if grid is None else grid
-    corners = shapely.get_coordinates(grid.geometry.to_numpy()).reshape(-1, 5, 2)
-    values = np.ma.masked_invalid(grid[column].to_numpy(float))
-    cells = PolyCollection(list(corners), array=values, cmap="viridis", edgecolors="face")
-    cells.set_clim(0, 2 if column == "connections_per_branch" else None)
-    ax.add_collection(cells, autolim=False)
-    cells.set(clip_path=ax.patches[-1], linewidth=0.3, rasterized=len(grid) > _MOST_VECTORS)
+    bounds = shapely.bounds(grid.geometry.to_numpy())
+    low, high, side = bounds[:, :2].min(axis=0), bounds[:, 2:].max(axis=0), np.ptp(bounds[0, ::2])
+    across, up = np.round((bounds[:, :2] - low) / side).astype(int).T
+    image = np.full((up.max() + 1, across.max() + 1), np.nan)
+    image[up, across] = grid[column]
+    look: Any = {"cmap": "viridis", "origin": "lower", "interpolation": "none"}
+    cells = ax.imshow(image, extent=(low[0], high[0], low[1], high[1]), **look)
+    cells.set(clim=(0, 2 if column == "connections_per_branch" else None), clip_path=ax.patches[-1])
+    cells.set_zorder(1.5)  # Over the ground, and under the boundary.
+    ax.use_sticky_edges = False
+    ax.autoscale()
     name, unit = _MEASURES[column]
     label = style.with_unit(name, network.unit and unit.format(network.unit))
     ax.figure.colorbar(cells, ax=ax, label=label, shrink=0.7, fraction=0.06, format="{x:.3g}")

@@ -31,7 +31,8 @@ def rose(network: Network, *, width: float = 10, ax: Any = None) -> Any:
         look = {"color": style.set_colour(i), "edgecolor": "white", "linewidth": 0.4, "zorder": 2}
         label = f"{name} ({means[name]:03.0f}°)"
         height = above**0.5 - below**0.5
-        handles.append(ax.bar(angles, height, np.radians(width), below**0.5, label=label, **look))
+        petals = angles[height > 0], height[height > 0], np.radians(width), below[height > 0] ** 0.5
+        handles.append(ax.bar(*petals, label=label, **look))
         below = above
     rim = 1.08 * below.max() ** 0.5
     for i, mean in enumerate(np.radians(means)):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
 from numpy.typing import NDArray
 
 from fracjax.sample import Sample
@@ -24,7 +25,7 @@ NODE_LOOKS: dict[str, Any] = {
 }
 INK, BAND = "#222222", "#DDDDDD"
 _DASHES = ("-", "--", "-.", ":")
-_MOST_DRAWN = 2000
+_MOST_DRAWN = 800
 
 
 def new_figure(size: tuple[float, float]) -> Figure:
@@ -81,6 +82,8 @@ def log_axes(ax: Axes, names: str = "xy") -> None:
         axis, (low, high) = getattr(ax, f"{name}axis"), getattr(ax, f"get_{name}lim")()
         axis.set_major_formatter("{x:g}")
         axis.set_minor_formatter("{x:g}" if high < 10 * low else "")
+        if high > 300 * low:  # So many ticks would crowd the axis, and take long to draw.
+            axis.set_minor_locator(NullLocator())
 
 
 def legend(ax: Axes, handles: Sequence[Any], where: str, **options: Any) -> None:
@@ -90,12 +93,12 @@ def legend(ax: Axes, handles: Sequence[Any], where: str, **options: Any) -> None
         text.set(text=handle.get_label(), parse_math=False)
 
 
-def drawn(size: int) -> NDArray[np.intp]:
+def drawn(size: int, most: int = _MOST_DRAWN) -> NDArray[np.intp]:
     """Return which of `size` sorted points to draw: all, or enough to look the same."""
-    if size <= _MOST_DRAWN:
+    if size <= most:
         return np.arange(size)
-    from_end = size - np.geomspace(1, size, _MOST_DRAWN // 2)  # Log axes spread the tail out.
-    return np.unique(np.append(np.linspace(0, size - 1, _MOST_DRAWN), from_end).astype(np.intp))
+    from_end = size - np.geomspace(1, size, most // 2)  # Log axes spread the tail out.
+    return np.unique(np.append(np.linspace(0, size - 1, most), from_end).astype(np.intp))
 
 
 def thinned(chosen: NDArray[np.bool_], most: int) -> NDArray[np.intp]:

@@ -11,6 +11,7 @@ Figures = bool | str | Iterable[str]
 FORMATS = ("png", "svg", "pdf")
 _PREVIEW_DPI = 150
 _TITLE_HEIGHT = 0.3
+_GAPS = 0.25, 0.28  # Between panels, across and down, as shares of their size.
 
 
 class Layout(NamedTuple):
@@ -63,7 +64,7 @@ class Chart(NamedTuple):
         extra = _TITLE_HEIGHT * bool(title)
         figure = Figure(figsize=(width, height + extra))
         margins = left / width, bottom / (height + extra), 1 - right / width
-        figure.subplots_adjust(*margins, (height - top) / (height + extra))
+        figure.subplots_adjust(*margins, (height - top) / (height + extra), *_GAPS)
         figure.suptitle(title, y=1 - 0.1 / height, parse_math=False)
         if axes is None:
             self.plot(figure=figure)

@@ -43,14 +43,19 @@ def of_network(analysis: "NetworkAnalysis") -> Iterator[Chart]:
     caption = "The shares of each kind of node, on the left, and of branch, on the right."
     yield Chart("ternary", "Nodes and branches", caption, partial(_ternaries, analysis), _TERNARY)
     title = "Nodes against the tolerance"
-    draw = partial(plot.sensitivity, network, counts=analysis.sensitivity)
-    yield Chart("sensitivity", title, f"{title}.", draw, Layout(5.4, 4.3))
+    counts = partial(_sensitivity, analysis)
+    yield Chart("sensitivity", title, f"{title}.", counts, Layout(5.4, 4.3))
 
 
 def loop_check(check: "LoopCheck") -> Chart:
     """Return the figure that sets a DFN model's traces beside the map's."""
     caption = "The mapped traces beside those of simulated networks of discs."
-    return Chart("loop_check", "", caption, partial(plot.loop_check, check), None)
+    layout = Layout(8, 3.4 * min(len(check.observed), 6), left=0.85, top=0.35, axes=None)
+    return Chart("loop_check", "", caption, partial(plot.loop_check, check), layout)
+
+
+def _sensitivity(analysis: "NetworkAnalysis", *, ax: Any) -> None:
+    plot.sensitivity(analysis.network, counts=analysis.sensitivity, ax=ax)
 
 
 def _ternaries(analysis: "NetworkAnalysis", *, figure: Any) -> None:

@@ -22,14 +22,18 @@ from fracjax.report.charts import Chart
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NetworkAnalysis(Analysis):
-    """A map, with its `Network.sensitivity`, `intensity_map`, and any `circles` and `domains`."""
+    """A map, with the `grid` of its `Network.intensity_map`, and any `circles` and `domains`."""
 
     network: Network
-    sensitivity: pd.DataFrame
     grid: gpd.GeoDataFrame
     circles: gpd.GeoDataFrame | None
     domains: Domains | None
     domain_files: tuple[Path, ...] = ()
+
+    @cached_property
+    def sensitivity(self) -> pd.DataFrame:
+        """The map's `Network.sensitivity`."""
+        return self.network.sensitivity()
 
     @cached_property
     def intensity(self) -> pd.DataFrame:
@@ -97,24 +101,25 @@ class NetworkAnalysis(Analysis):
     def files(self) -> list[Path]:
         return [*self.network.files, *self.domain_files]
 
-    def tables(self) -> Tables:
+    def main_tables(self) -> Tables:
+        """Return the tables of the sets, the audit, the topology and the sets' relations."""
         network, topology = self.network, self.network.topology
         counts = {f"{kind}_nodes": count for kind, count in topology.node_counts.items()}
         counts |= {f"{kind}_branches": count for kind, count in topology.branch_counts.items()}
         measures = ("connections_per_line", "connections_per_branch")
         counts |= {name: getattr(topology, name) for name in measures}
-        indexed = {
-            "sets": self.intensity.join(self.orientations.drop(columns="traces")),
-            "relations": topology.relations,
-            "clusters": topology.clusters,
-            "sensitivity": self.sensitivity,
-            "domains": self.domains and self.domains.table,
-        }
         return {
-            "topology": pd.DataFrame([{"tolerance": network.tolerance, **counts}]),
+            "sets": self.intensity.join(self.orientations.drop(columns="traces")).reset_index(),
             "audit": network.audit,
-            **{name: table.reset_index() for name, table in indexed.items() if table is not None},
+            "topology": pd.DataFrame([{"tolerance": network.tolerance, **counts}]),
+            "relations": topology.relations.reset_index(),
         }
+
+    def tables(self) -> Tables:
+        indexed = {"clusters": self.network.topology.clusters, "sensitivity": self.sensitivity}
+        if self.domains is not None:
+            indexed["domains"] = self.domains.table
+        return self.main_tables() | {name: table.reset_index() for name, table in indexed.items()}
 
 
 def analyse_network(
@@ -137,9 +142,7 @@ def analyse_network(
     parts = None if domains is None else network.domains(domains, domain_column)
     windows = None if circles is None else network.circles(circles)
     grid = network.intensity_map(cell=cell, radius=radius)
-    return NetworkAnalysis(
-        network, network.sensitivity(), grid, windows, parts, files_behind(domains)
-    )
+    return NetworkAnalysis(network, grid, windows, parts, files_behind(domains))
 
 
 def _mauldon(circles: gpd.GeoDataFrame, unit: str | None) -> str:

@@ -3,10 +3,13 @@ import shutil
 import stat
 import subprocess
 import sys
+import threading
+import time
 
 import pytest
 
 import fracjax as fj
+from fracjax.engine.runtime import concurrently
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
 
@@ -48,3 +51,24 @@ def test_a_folder_that_others_can_write_to_is_refused(tmp_path):
     tmp_path.chmod(0o777)
     with pytest.raises(fj.InputError, match="Other users can write"):
         fj.enable_compilation_cache(tmp_path)
+
+
+def test_an_error_in_a_wide_call_stops_the_calls_within_its_other_items():
+    begun, done = threading.Event(), []
+
+    def step(number):
+        begun.set()
+        time.sleep(0.01)
+        done.append(threading.get_ident())
+
+    def item(fails):
+        if fails:
+            begun.wait()
+            time.sleep(0.05)
+            raise ZeroDivisionError
+        concurrently(step, range(1000), 2)
+
+    with pytest.raises(ZeroDivisionError):
+        concurrently(item, [True, False], 2, wide=True)
+    assert len(done) < 1000
+    assert len(set(done)) == 2

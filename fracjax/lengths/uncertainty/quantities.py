@@ -64,7 +64,7 @@ class Quantity(NamedTuple):
 
     @classmethod
     def of(
-        cls, fit: Fit, name: str | Function, p: float | None = None, among: float | None = None
+        cls, fit: Fit, name: Any, p: float | None = None, among: float | None = None
     ) -> "Quantity":
         """Return the quantity that a user names. `Bootstrap.interval` lists the names."""
         family = fit.family
@@ -72,6 +72,8 @@ class Quantity(NamedTuple):
             among is not None and name != "longest"
         ):
             raise InputError("p is for 'quantile' and 'longest', and among for 'longest' alone.")
+        if isinstance(name, Quantity):
+            return name
         if callable(name):
             return cls(family, _own_formula(fit, name))
         if name in family.parameters or name in ("mean", "std"):

@@ -132,7 +132,7 @@ class Bootstrap(Printable, Saveable):
         usual = _SUMMARY if self.fit.sample.strips is None else _SUMMARY[:-1]
         for name in (*self.fit.params, *usual) if names is None else names:
             wanted = Quantity.of(self.fit, name)
-            found = self.estimates(wanted)
+            found = self.estimates(wanted, self._needed(method))
             outcome = limits.with_status(self._interval, wanted, found, level, method)
             rows[name] = (found.value[0, 0], found.stderr[0, 0], *outcome)
         columns = ["estimate", "stderr", "low", "high", "status"]
@@ -167,7 +167,7 @@ class Bootstrap(Printable, Saveable):
             self.fit.sample.limit if visible else None,
         )
         ends = np.full((2, *x.shape), np.nan)
-        found = self.estimates(wanted, _BAND_REPLICATES)
+        found = self.estimates(wanted, self._needed(_method(method), _BAND_REPLICATES))
         with np.errstate(over="ignore"):
             ends[:, known] = np.exp(self._limits(wanted, found, level, _method(method)))
         low, high = {"pdf": ends, "cdf": -np.expm1(-ends), "sf": np.exp(-ends[::-1])}[curve]
@@ -227,6 +227,10 @@ class Bootstrap(Printable, Saveable):
         count = counted(self.fit.sample.count, "whole trace")
         longest = f" The longest of {count} is under 'longest' 19 times in 20."
         yield f"{unit}p95 is the 95th percentile.{longest * ('longest' in self.table.index)}"
+
+    def _needed(self, method: str, most: int | None = None) -> int | None:
+        """Return how many replicates the limits rest on. The jackknife's need none."""
+        return 0 if self.strips is not None and method == "studentised" else most
 
     def _interval(
         self, quantity: Quantity, found: Estimates, level: float, method: str

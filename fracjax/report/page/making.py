@@ -1,13 +1,15 @@
 """Running every analysis that the data allow."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from fracjax.dfn.model import dfn_model
 from fracjax.dfn.radii import fit_radii
 from fracjax.distributions.family import Family
+from fracjax.engine.runtime import concurrently
 from fracjax.errors import FitError, InputError, check_seed
 from fracjax.io.points.cloud import Cloud
 from fracjax.io.points.files import read_cloud
@@ -21,6 +23,7 @@ from fracjax.report.networks import analyse_network
 from fracjax.report.page import provenance, reading
 from fracjax.report.page.parts import Parts
 from fracjax.report.page.result import Report
+from fracjax.report.page.sections import SECTIONS, Section
 from fracjax.report.spacing import analyse_spacing
 from fracjax.sample import Sample
 
@@ -81,6 +84,8 @@ def make_report(
         data, cloud = reading.with_unit(data, unit), reading.with_unit(cloud, unit)
     if not isinstance(data, Network):
         _refuse("a map", sets=sets, dips=dips, step=step)
+    if data is None:
+        _refuse("lengths", models=models, method=method, truncation=truncation)
     if cloud is None:
         _refuse("a cloud", patch_column=patch_column)
 
@@ -89,22 +94,36 @@ def make_report(
     fitting["seed"] = seed
     if cloud is not None:
         parts.planes, parts.sets = planes_and_sets(cloud, patch_column, seed)
+    steps: dict[str, Callable[[], None]] = {}
     if isinstance(data, Network):
         network = _in_sets(data, sets)
         parts.network = analyse_network(network)
-        _add_discs(parts, network, dips, truncation, seed)
-        with _optional(parts, "Lengths", FitError):
-            parts.lengths = analyse_lengths(network, truncation=truncation, **fitting)
-        with _optional(parts, "Spacing", *() if step is not None else (InputError,)):
-            parts.spacing = analyse_spacing(network, step=step, **fitting)
+        steps = {
+            "Lengths": partial(_add_lengths, parts, network, truncation=truncation, **fitting),
+            "DFN parameters": partial(_add_discs, parts, network, dips, truncation, seed),
+            "Spacing": partial(_add_spacing, parts, network, step, **fitting),
+        }
     elif _holds(data, Spacings):
         parts.spacing = analyse_spacing(data, truncation=truncation, **fitting)
     elif data is not None:
         parts.lengths = analyse_lengths(data, truncation=truncation, **fitting)
-    else:
-        _refuse("lengths", models=models, method=method, truncation=truncation)
-    title = title or provenance.title(inputs)
-    return Report(title, parts, provenance.settings(given | options | {"unit": unit}, seed), inputs)
+    settings = provenance.settings(given | options | {"unit": unit}, seed)
+    return Report(
+        title or provenance.title(inputs), parts, _sections(parts, steps), settings, inputs
+    )
+
+
+def _sections(parts: Parts, steps: Mapping[str, Callable[[], None]]) -> list[Section]:
+    """Run each step and write its section. They share the cores: one draws while others fit."""
+
+    def write(title: str) -> Section:
+        if title in steps:
+            steps[title]()
+        return Section.of(title, parts)
+
+    written = concurrently(write, list(SECTIONS), len(SECTIONS), wide=True)
+    parts.missing = dict(sorted(parts.missing.items()))
+    return [section for section in written if section.items]
 
 
 def _inputs(data: Any, boundary: Any, cloud: Any, options: Mapping[str, Any]) -> tuple[Any, Any]:
@@ -158,6 +177,16 @@ def _in_sets(network: Network, sets: Any) -> Network:
         return network
     divided = network.with_sets()
     return divided if len(divided.sets) > 1 else network
+
+
+def _add_lengths(parts: Parts, network: Network, **options: Any) -> None:
+    with _optional(parts, "Lengths", FitError):
+        parts.lengths = analyse_lengths(network, **options)
+
+
+def _add_spacing(parts: Parts, network: Network, step: float | None, **options: Any) -> None:
+    with _optional(parts, "Spacing", *(InputError,) * (step is None)):
+        parts.spacing = analyse_spacing(network, step=step, **options)
 
 
 def _add_discs(parts: Parts, network: Network, dips: Any, limit: float | None, seed: int) -> None:

@@ -2,7 +2,6 @@
 
 import base64
 import re
-from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -33,8 +32,8 @@ class Grid(NamedTuple):
     numeric: list[bool]
 
 
-def render(images: Mapping[str, bytes], **content: Any) -> str:
-    """Return the page. `images` are the figures as SVG, by their stems."""
+def render(**content: Any) -> str:
+    """Return the page."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -49,7 +48,7 @@ def render(images: Mapping[str, bytes], **content: Any) -> str:
     }
     environment.filters |= {
         "grid": grid,
-        "image": lambda chart: base64.b64encode(images[chart.stem]).decode(),
+        "base64": lambda image: base64.b64encode(image).decode(),
     }
     return environment.get_template("template.html").render(content)
 

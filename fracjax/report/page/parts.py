@@ -13,6 +13,8 @@ from fracjax.report.networks import NetworkAnalysis
 from fracjax.report.planes import PlaneAnalysis
 from fracjax.report.spacing import SpacingAnalysis
 
+_MOST_SHOWN = 12
+
 
 @dataclass(eq=False)
 class Parts:
@@ -36,6 +38,11 @@ class Parts:
         if self.lengths is not None:
             return list(self.lengths.samples)
         return [] if self.spacing is None else list(self.spacing.spacings)
+
+    @property
+    def shown(self) -> list[str]:
+        """The sets that the page shows one by one."""
+        return self.names[:_MOST_SHOWN]
 
     @property
     def fitted_planes(self) -> Planes | None:

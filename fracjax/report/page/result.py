@@ -17,11 +17,11 @@ from fracjax.report.page import estimates, markup, methods
 from fracjax.report.page.cautions import cautions
 from fracjax.report.page.findings import findings
 from fracjax.report.page.parts import Parts
-from fracjax.report.page.sections import Section, sections
+from fracjax.report.page.sections import Section
 from fracjax.report.page.tables import tables
 from fracjax.storage import staged
 
-_MOST_SETS_SHOWN, _SETS_ACROSS = 12, 3
+_SETS_ACROSS = 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +39,7 @@ class Report(Printable):
 
     title: str
     parts: Parts
+    sections: list[Section]
     settings: pd.DataFrame
     inputs: pd.DataFrame
 
@@ -70,27 +71,31 @@ class Report(Printable):
         The figures are written as SVG, and in any further formats that `figures` names:
         ``"png"`` or ``"pdf"``.
         """
-        formats, content = (
-            formats_of("svg") | formats_of(figures),
-            sections(self.parts, self._names),
-        )
+        further = {kind: dpi for kind, dpi in formats_of(figures).items() if kind != "svg"}
         with staged(folder, self.inputs.index) as scratch:
             found = self.tables()
             for stem, table in found.items():
                 write_csv(table, scratch / f"{stem}.csv")
             write_workbook(found, scratch / "report.xlsx")
-            images = _write_figures(content, formats, scratch / "figures")
-            (scratch / "report.html").write_text(self._page(content, images, found), "utf-8")
+            self._write_figures(further, scratch / "figures")
+            (scratch / "report.html").write_text(self._page(found), "utf-8")
         return Path(folder).expanduser() / "report.html"
 
-    def _page(self, content: list[Section], images: dict[str, bytes], found: Tables) -> str:
+    def _write_figures(self, further: dict[str, int], folder: Path) -> None:
+        folder.mkdir()
+        for section in self.sections:
+            for chart in (item for item in section.items if isinstance(item, Chart)):
+                files = chart.render(further, titled=False) if further else {}
+                for kind, image in (files | {"svg": section.images[chart.stem]}).items():
+                    (folder / f"{chart.stem}.{kind}").write_bytes(image)
+
+    def _page(self, found: Tables) -> str:
         return markup.render(
-            images,
             title=self.title,
             findings=findings(self.parts, self._shown),
             cautions=self._cautions,
             estimates=self._main_tables,
-            sections=content,
+            sections=self.sections,
             methods=self.methods,
             references=methods.cited(self.methods),
             settings=self.settings,
@@ -103,12 +108,8 @@ class Report(Printable):
         return estimates.by_set(self.parts)
 
     @property
-    def _names(self) -> list[str]:
-        return self.parts.names[:_MOST_SETS_SHOWN]
-
-    @property
     def _shown(self) -> estimates.Estimates:
-        return {name: self._estimates[name] for name in self._names}
+        return {name: self._estimates[name] for name in self.parts.shown}
 
     @property
     def _main_tables(self) -> list[pd.DataFrame]:
@@ -117,20 +118,6 @@ class Report(Printable):
 
     @property
     def _cautions(self) -> list[str]:
-        count = len(self.parts.names)
-        more = [f"These are the first {_MOST_SETS_SHOWN} of {count:,} sets. The tables hold all."]
-        return cautions(self.parts, self._names) + more * (count > _MOST_SETS_SHOWN)
-
-
-def _write_figures(
-    content: list[Section], formats: dict[str, int], folder: Path
-) -> dict[str, bytes]:
-    """Write each figure in each format, and return the SVG files' content."""
-    folder.mkdir()
-    images = {}
-    for chart in (item for section in content for item in section.items if isinstance(item, Chart)):
-        files = chart.render(formats, titled=False)
-        images[chart.stem] = files["svg"]
-        for kind, image in files.items():
-            (folder / f"{chart.stem}.{kind}").write_bytes(image)
-    return images
+        shown, count = self.parts.shown, len(self.parts.names)
+        more = [f"These are the first {len(shown)} of {count:,} sets. The tables hold all."]
+        return cautions(self.parts, shown) + more * (count > len(shown))

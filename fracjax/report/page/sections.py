@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fracjax.dfn.radii import ASSUMPTION
 from fracjax.display import Block, Heading
 from fracjax.report import length_charts, network_charts, plane_charts
-from fracjax.report.charts import Chart
+from fracjax.report.charts import Chart, formats_of
 from fracjax.report.facets import FacetAnalysis
 from fracjax.report.page.findings import set_title
 from fracjax.report.page.parts import Parts
@@ -22,30 +22,24 @@ _RANKING = (
 
 
 class Section(NamedTuple):
-    """A title, with its sentences, tables and figures."""
+    """A title, with its sentences, tables and charts, and the charts' `images` as SVG by stem."""
 
     title: str
     items: list[Item]
+    images: dict[str, bytes]
+
+    @classmethod
+    def of(cls, title: str, parts: Parts) -> "Section":
+        """Write and draw one of `SECTIONS`. It is empty where the parts have nothing for it."""
+        items = list(SECTIONS[title](parts))
+        charts = (item for item in items if isinstance(item, Chart))
+        svg = formats_of("svg")
+        return cls(title, items, {x.stem: x.render(svg, titled=False)["svg"] for x in charts})
 
 
-def sections(parts: Parts, names: list[str]) -> list[Section]:
-    """Return the sections that have content. Only the named sets are shown one by one."""
-    charts = {} if parts.network is None else {x.stem: x for x in parts.network.charts()}
-    found = {
-        "Map": _map(parts, charts),
-        "Audit": _audit(parts),
-        "Lengths": _lengths(parts, names),
-        "Spacing": _spacing(parts, names),
-        "Topology": _topology(parts, charts),
-        "Orientations": _orientations(parts, charts),
-        "DFN parameters": _discs(parts, names),
-    }
-    return [Section(title, items) for title, x in found.items() if (items := list(x))]
-
-
-def _map(parts: Parts, charts: dict[str, Chart]) -> Iterator[Item]:
+def _map(parts: Parts) -> Iterator[Item]:
     if parts.network is not None:
-        yield charts["map"]
+        yield from _chosen(parts.network.charts(), "map")
         yield from parts.network.network.set_blocks()
         yield Heading("Intensity")
         yield (
@@ -54,7 +48,7 @@ def _map(parts: Parts, charts: dict[str, Chart]) -> Iterator[Item]:
             "Their 95 % limits take the traces as independent; those under Spacing do not."
         )
         yield from parts.network.intensity_blocks()
-        yield charts["p21"]
+        yield from _chosen(parts.network.charts(), "p21")
 
 
 def _audit(parts: Parts) -> Iterator[Item]:
@@ -71,11 +65,11 @@ def _audit(parts: Parts) -> Iterator[Item]:
         yield "Rows count from 0." + more * (len(rows) > _AUDIT_ROWS)
 
 
-def _lengths(parts: Parts, names: list[str]) -> Iterator[Item]:
+def _lengths(parts: Parts) -> Iterator[Item]:
     if (analysis := parts.lengths) is None:
         return
     yield _RANKING
-    for name in names:
+    for name in parts.shown:
         yield Heading(set_title(name))
         yield from analysis.set_blocks(name)
         if name in analysis.rankings:
@@ -86,12 +80,12 @@ def _lengths(parts: Parts, names: list[str]) -> Iterator[Item]:
         yield from analysis.between_sets.blocks()
 
 
-def _spacing(parts: Parts, names: list[str]) -> Iterator[Item]:
+def _spacing(parts: Parts) -> Iterator[Item]:
     if (analysis := parts.spacing) is None:
         return
-    if parts.lengths is None:
+    if parts.network is None:
         yield _RANKING
-    for name in names:
+    for name in parts.shown:
         if name in analysis.spacings or name in analysis.failures:
             yield Heading(set_title(name))
             yield from analysis.set_blocks(name)
@@ -106,7 +100,7 @@ def _chosen(charts: Iterable[Chart], *kinds: str) -> Iterator[Chart]:
     return (chart for chart in charts if chart.stem.endswith(kinds))
 
 
-def _topology(parts: Parts, charts: dict[str, Chart]) -> Iterator[Item]:
+def _topology(parts: Parts) -> Iterator[Item]:
     if parts.network is not None:
         yield (
             "A node is a free end (I), an end on another trace (Y), a crossing (X), two ends that "
@@ -114,13 +108,14 @@ def _topology(parts: Parts, charts: dict[str, Chart]) -> Iterator[Item]:
             "(I) or on the boundary (B)."
         )
         yield from parts.network.network.topology.blocks()
-        yield from (charts["nodes"], charts["ternary"])
+        yield from _chosen(parts.network.charts(), "nodes", "ternary")
 
 
-def _orientations(parts: Parts, charts: dict[str, Chart]) -> Iterator[Item]:
+def _orientations(parts: Parts) -> Iterator[Item]:
     if parts.network is not None:
         yield "Azimuths are in degrees, clockwise from north, and weighted by length."
-        yield from (parts.network.orientations, charts["rose"])
+        yield parts.network.orientations
+        yield from _chosen(parts.network.charts(), "rose")
     if parts.planes is None or parts.sets is None:
         return
     yield Heading("The cloud")
@@ -134,11 +129,11 @@ def _orientations(parts: Parts, charts: dict[str, Chart]) -> Iterator[Item]:
             yield plane_charts.of_sets(parts.sets)._replace(stem="sets")
 
 
-def _discs(parts: Parts, names: list[str]) -> Iterator[Item]:
+def _discs(parts: Parts) -> Iterator[Item]:
     if not parts.radii:
         return
     yield f"{ASSUMPTION} In brackets are 95 % limits, which take given dips as exact."
-    for name in filter(parts.radii.__contains__, names):
+    for name in filter(parts.radii.__contains__, parts.shown):
         yield Heading(set_title(name))
         yield from (parts.radii if parts.model is None else parts.model)[name].blocks()
     if parts.check is not None:
@@ -146,3 +141,14 @@ def _discs(parts: Parts, names: list[str]) -> Iterator[Item]:
         yield from (*parts.check.blocks(), network_charts.loop_check(parts.check))
     if parts.model is not None:
         yield "fracjax dfn writes this model for dfnWorks, PorePy, FracMan and ParaView."
+
+
+SECTIONS = {
+    "Map": _map,
+    "Audit": _audit,
+    "Lengths": _lengths,
+    "Spacing": _spacing,
+    "Topology": _topology,
+    "Orientations": _orientations,
+    "DFN parameters": _discs,
+}

@@ -10,8 +10,7 @@ def tables(parts: Parts) -> Tables:
     """Return the parts' tables, without those that have a row for each trace or spacing."""
     found: Tables = {}
     if parts.network is not None:
-        own = parts.network.tables()
-        found |= {name: own[name] for name in ("sets", "audit", "topology", "relations")}
+        found |= parts.network.main_tables()
     fits = {"length": parts.lengths, "spacing": parts.spacing and parts.spacing.fits}
     for prefix, analysis in fits.items():
         own = analysis.tables() if analysis else {}
