@@ -15,6 +15,15 @@ jax.config.update("jax_num_cpu_devices", 2)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def shared_compilations(tmp_path_factory, worker_id):
+    """Let each of this run's workers use what another has compiled."""
+    if worker_id != "master":
+        folder = tmp_path_factory.getbasetemp().parent / "compiled"
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
 @pytest.fixture(scope="session")
 def data():
     if not DATA.is_dir():

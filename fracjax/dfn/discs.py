@@ -1,5 +1,6 @@
 """Drawing a set's discs in a box, and cutting them with a plane."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,9 +38,7 @@ def draw(law: Law, density: float, poles: Poles, box: Floats, largest: float, rn
 
     Each class of radius has its centres in the box and a margin of its own, so none is missed.
     """
-    low, high = law.lengths_at(np.array([0.01, _LARGEST_SHARE]))
-    edges = np.geomspace(low, max(min(high, largest), low), 60)
-    below = np.append(0, 1 - law.sf(edges))
+    edges, below = _classes(law, largest)
     sides = np.ptp(box, axis=0) + 2 * edges[:, None]
     expected = density * np.diff(below).clip(0) * sides.prod(axis=1)
     if not expected.sum() <= MAX_DISCS:
@@ -55,3 +54,11 @@ def draw(law: Law, density: float, poles: Poles, box: Floats, largest: float, rn
     reach = radius[:, None] * np.sqrt((1 - normal**2).clip(0))
     meets = (np.abs(centre - box.mean(axis=0)) < np.ptp(box, axis=0) / 2 + reach).all(axis=1)
     return Discs(centre[meets], normal[meets], radius[meets])
+
+
+@lru_cache(maxsize=32)
+def _classes(law: Law, largest: float) -> tuple[Floats, Floats]:
+    """Return each class's greatest radius, and the shares below their limits, from zero."""
+    low, high = law.lengths_at(np.array([0.01, _LARGEST_SHARE]))
+    edges = np.geomspace(low, max(min(high, largest), low), 60)
+    return edges, np.append(0, 1 - law.sf(edges))

@@ -53,7 +53,7 @@ class SetModel(Printable):
     p32_error: float
     max_radius: float
 
-    @property
+    @cached_property
     def law(self) -> Law:
         """The law of the radii."""
         return Law.of(self.radii.family, self.radii.params)

@@ -9,6 +9,7 @@ import os
 import pickle
 import platform
 import secrets
+import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
@@ -33,6 +34,7 @@ _OLDER_GENERATOR = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info_
 _OPTIONS = WIDE_VECTORS | _OLDER_GENERATOR
 
 _folder: Path | None = None
+_locks: dict[Any, threading.Lock] = {}
 _labels = dict.fromkeys(BUILT_IN, "built in")
 
 
@@ -67,7 +69,11 @@ class Kernel:
         leaves, tree = jax.tree.flatten(args)
         shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
         label = _labels[family] if isinstance(family, Family) else None
-        return _kept(_folder, self, subject, label, tree, shapes, _device())(*leaves)
+        key = _folder, self, subject, label, tree, shapes, _device()
+        # Threads that want one program at once would each compile it.
+        with _locks.setdefault(key, threading.Lock()):
+            program = _kept(*key)
+        return program(*leaves)
 
 
 def chunk_kernel(function: Callable[..., Any], *, short_sums: bool = False) -> Kernel:

@@ -21,12 +21,19 @@ _FORMULA = re.compile(r"^(?![-+]?[\d.]+$)(?=[-=+@\t\r])")
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Write a table for a spreadsheet. Text that would run as a formula gets an apostrophe."""
-    safe = table.copy()
+    safe = table.copy(deep=False)
     for name in table.select_dtypes(include=[object, "string"]):
         cells = table[name].dropna().unique()
         safe[name] = table[name].map({cell: _FORMULA.sub("'", str(cell)) for cell in cells})
+    for name in table.select_dtypes([np.float32, np.float64]):
+        # Points share their plane's values and their rounded coordinates: spell each once.
+        codes, values = pd.factorize(table[name])
+        spelled = np.append(values.to_numpy().astype(str).astype(object), "")
+        safe[name] = pd.Series(spelled[codes], table.index, object)
     header = [_FORMULA.sub("'", str(name)) for name in table]
-    safe.to_csv(path, index=False, header=header, encoding="utf-8-sig")
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.write("\N{BYTE ORDER MARK}")  # For Excel. The codec that adds one is slow.
+        safe.to_csv(file, index=False, header=header)
 
 
 def write_workbook(tables: Mapping[str, pd.DataFrame], path: Path) -> None:

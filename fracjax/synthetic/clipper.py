@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 BLOCK = 256  # Edges that are tested at once. More than these must come in whole blocks.
+_BATCH = 64  # Traces that are tested at once, where only a few need it.
 _FAR = np.array(np.inf).view(np.int64)[()]
 
 
@@ -28,23 +29,38 @@ class Pieces(NamedTuple):
     ends: Any
 
 
-def clip(traces: Traces, edges: Array, spare: int) -> tuple[Pieces, Array]:
+class Clearance(NamedTuple):
+    """A grid over a box about the origin, with its far corner at `half`.
+
+    No edge is within a cell's `distance` of any point of it. Outside the window that is negative.
+    """
+
+    distance: Any
+    half: Any
+
+
+def clip(
+    traces: Traces, edges: Array, spare: int, clearance: Clearance | None = None
+) -> tuple[Pieces, Array]:
     """Return each trace's first piece, then up to `spare` later ones, and whether those were all.
 
     `edges` has the rows x, y, next x and next y, with the area on their left. Only a concave window
     needs spare room. Each pass over the edges finds one more piece of the traces that have one.
+    With a `clearance`, only the traces near an edge are tested.
     """
-    first, resume = _next_pieces(traces, jnp.zeros_like(traces.x), edges)
+    if clearance is None:
+        first, resume = _next_pieces(traces, jnp.zeros_like(traces.x), edges)
+    else:
+        first, resume = _first_pieces(traces, edges, clearance)
     if not spare:
         return first, jnp.isinf(resume).all()
-    width = min(spare, max(traces.x.size // 16, 64))
+    width = min(spare, max(traces.x.size // 16, 64) if clearance is None else _BATCH)
 
     def another(state: tuple[Pieces, Array, Array]) -> tuple[Pieces, Array, Array]:
         later, resume, used = state
         waiting = jnp.isfinite(resume)
         (rows,) = jnp.nonzero(waiting, size=width, fill_value=resume.size)
-        chosen = Traces(*(x.at[rows].get(mode="fill", fill_value=0) for x in traces))
-        found, beyond = _next_pieces(chosen, resume.at[rows].get(mode="fill", fill_value=0), edges)
+        found, beyond = _next_pieces(_taken(traces, rows), _taken(resume, rows), edges)
         later = jax.tree.map(
             lambda x, new: jax.lax.dynamic_update_slice(x, new, (used,)), later, found
         )
@@ -60,6 +76,31 @@ def clip(traces: Traces, edges: Array, spare: int) -> tuple[Pieces, Array]:
     empty = Pieces(*(jnp.zeros(spare, x.dtype) for x in first))
     later, resume, _ = jax.lax.while_loop(unfinished, another, (empty, resume, jnp.zeros((), int)))
     return Pieces(*map(jnp.append, first, later)), jnp.isinf(resume).all()
+
+
+def _first_pieces(traces: Traces, edges: Array, clearance: Clearance) -> tuple[Pieces, Array]:
+    """Do as `_next_pieces` does from the traces' starts, for those near an edge, in batches."""
+    reach, size = traces.length / 2, traces.x.size
+    middle = traces.x + reach * traces.east, traces.y + reach * traces.north
+    cell = (
+        jnp.clip((x / half + 1) * count / 2, 0, count - 1).astype(jnp.int32)
+        for x, half, count in zip(middle, clearance.half, clearance.distance.shape, strict=True)
+    )
+    distance = clearance.distance[tuple(cell)]
+    near, width = (jnp.abs(distance) <= reach) & (reach > 0), _BATCH
+    (waiting,) = jnp.nonzero(near, size=size + width, fill_value=size)
+
+    def batch(number: Array, known: Any) -> Any:
+        rows = jax.lax.dynamic_slice(waiting, (number * width,), (width,))
+        found = _next_pieces(_taken(traces, rows), jnp.zeros(width), edges)
+        return jax.tree.map(lambda x, new: x.at[rows].set(new, mode="drop"), known, found)
+
+    whole = Pieces(jnp.where(distance > 0, traces.length, 0.0), jnp.zeros(size, jnp.int8))
+    return jax.lax.fori_loop(0, -(-near.sum() // width), batch, (whole, jnp.full(size, jnp.inf)))
+
+
+def _taken(arrays: Any, rows: Array) -> Any:
+    return jax.tree.map(lambda x: x.at[rows].get(mode="fill", fill_value=0), arrays)
 
 
 def _next_pieces(traces: Traces, after: Array, edges: Array) -> tuple[Pieces, Array]:

@@ -11,10 +11,11 @@ from fracjax.distributions.family import Floats
 from fracjax.distributions.kernels import Kernel
 from fracjax.errors import InputError
 from fracjax.exposure import Exposure
-from fracjax.synthetic.clipper import BLOCK, Traces, clip
+from fracjax.synthetic.clipper import BLOCK, Clearance, Traces, clip
 
 MAX_EDGES = 20_000
 _LINES = 2048
+_CELLS = 512
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -75,6 +76,32 @@ class Shape:
     def half(self) -> complex:
         """The far corner of the box."""
         return complex(self.ends[0].real.max(), self.ends[0].imag.max())
+
+    def clearance(self) -> Clearance | None:
+        """Return how far each part of the box is from an edge, where edges are many."""
+        from scipy.ndimage import distance_transform_edt
+
+        if self.ends[0].size <= BLOCK:
+            return None
+        half = np.array([self.half.real, self.half.imag])
+        side = 2 * half / _CELLS
+        start, end = ((np.column_stack([x.real, x.imag]) + half) / side for x in self.ends)
+        # Points along the edges, under a cell apart, mark the cells that they pass through.
+        counts = np.hypot(*(end - start).T).astype(int) + 2
+        edge = np.repeat(np.arange(counts.size), counts)
+        share = (np.arange(edge.size) - (counts.cumsum() - counts)[edge]) / (counts[edge] - 1)
+        marks = (1 - share[:, None]) * start[edge] + share[:, None] * end[edge]
+        clear = np.ones((_CELLS, _CELLS), bool)
+        clear[tuple(marks.astype(int).clip(0, _CELLS - 1).T)] = False
+        distance = (distance_transform_edt(clear, side) - 2 * np.hypot(*side)).clip(0)
+
+        # A cell is inside if its row's middle line has crossed the edges an odd number of times.
+        row = np.floor(marks[:, 1] + 0.5).astype(int)
+        crossing = np.flatnonzero((np.diff(row) != 0) & (np.diff(edge) == 0))
+        crossed = np.zeros((_CELLS, _CELLS), int)
+        column = marks[crossing, 0].astype(int).clip(0, _CELLS - 1)
+        np.add.at(crossed, (column, np.minimum(row[crossing], row[crossing + 1])), 1)
+        return Clearance(np.where(crossed.cumsum(axis=0) % 2, distance, -distance), half)
 
     @property
     def is_convex(self) -> bool:

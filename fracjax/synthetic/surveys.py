@@ -107,8 +107,8 @@ class Survey:
 def draw(layout: Layout, arrays: Any, key: Array) -> tuple[Pieces, Array]:
     """Return the pieces of one realisation, and whether there was room for them all."""
     if layout.kind == "outcrop":
-        scatter, edges = arrays
-        return clip(scatter.traces(key, layout.slots), edges, layout.spare)
+        scatter, edges, clearance = arrays
+        return clip(scatter.traces(key, layout.slots), edges, layout.spare, clearance)
     tables, size, count = arrays
     there = jnp.arange(layout.slots) < count
     if layout.kind == "scanlines":
@@ -145,7 +145,7 @@ def _outcrop(
             f"limit is {MAX_TESTS:.0e} tests. Simplify the boundary, or ask for fewer traces."
         )
     layout = Layout("outcrop", slots, 0 if shape.is_convex else max(slots // 4, 128))
-    return Survey(layout, (scatter, edges), size, limit, exposure, shape)
+    return Survey(layout, (scatter, edges, shape.clearance()), size, limit, exposure, shape)
 
 
 def _scanlines(law: Law, size: float, limit: float, lines: float, exposure: Exposure) -> Survey:

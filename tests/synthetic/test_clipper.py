@@ -35,3 +35,27 @@ def test_random_concave_holed_windows_agree_with_shapely(seed, x64):
         atol=1e-9,
     )
     assert not clipped(traces, edges, 0)[1]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_testing_only_the_traces_near_an_edge_changes_nothing(seed, x64):
+    rng = np.random.default_rng(seed)
+    discs = shapely.buffer(
+        shapely.points(rng.uniform(0, [60, 20], (30, 2))), rng.uniform(0.05, 6, 30)
+    )
+    slit = shapely.box(0, 10, 60, 10.01)
+    window = shapely.union_all([*discs[:22], shapely.box(-9, -3, 0, 23)])
+    shape = Shape.of(window.difference(shapely.union_all([*discs[22:], slit])))
+    heading = np.exp(2j * np.pi * rng.random(20_000))
+    x, y = rng.uniform(-1.2, 1.2, (2, 20_000)) * [[shape.half.real], [shape.half.imag]]
+    traces = Traces(x, y, heading.real, heading.imag, rng.lognormal(-1, 1.2, 20_000))
+    edges, clearance = (
+        np.pad(shape.edges, [(0, 0), (0, 2048 - shape.edges.shape[1])]),
+        shape.clearance(),
+    )
+    (length, ends), whole = clipped(traces, edges, 4096, clearance)
+    expected = clipped(traces, edges, 4096)[0]
+    assert whole
+    assert (clearance.distance > 0).mean() > 0.2
+    assert_allclose(length, expected.length, atol=1e-9)
+    assert (ends == expected.ends)[length > 0].all()

@@ -45,14 +45,15 @@ def read(
         else [find_column(str(c), table.cells, table.source) for c in columns]
     )
     check_one_unit(table, names)
-    if table.separator == " " and (table.cells.iloc[:, -1] == "").all():
+    if table.separator == " " and not any(table.cells.iloc[:, -1]):
         raise InputError(
             f"{table.source} has more names than values. Remove the spaces within names."
         )
-    if (blank := (table.cells[names] == "").all(axis=1)).any():
-        raise table.error(int(blank.argmax()), "there are no coordinates. Add them, or delete it.")
-    table = replace(table, cells=table.cells.replace(["nan", "NaN", "NA"], ""))
+    table = replace(table, blanks=("", "nan", "NaN", "NA"))
     xyz = np.column_stack([table.numbers(name) for name in names])
+    unknown = np.flatnonzero(np.isnan(xyz[:, 0]))
+    for row in unknown[(table.cells[names].iloc[unknown] == "").all(axis=1)]:
+        raise table.error(row, "there are no coordinates. Add them, or delete it.")
     others = {name: _field(table, name) for name in table.cells if name not in names}
     fields = pd.DataFrame(others, table.cells.index)
     return Cloud(table.source, xyz, fields, named_unit=unit_of(names[0]))
@@ -103,7 +104,7 @@ def _coordinates(table: Table) -> list[str]:
 
 def _field(table: Table, name: str) -> Any:
     """Return a column as numbers, unless it holds text, or labels such as 007, or 1.1 and 1.10."""
-    cells = table.cells[name]
+    cells = table.cells[name].mask(table.cells[name].isin(table.blanks), "")
     spelled = pd.Series(cells.head(100_000).unique(), dtype=object).str.strip()
     try:
         values = table.numbers(name)

@@ -78,21 +78,26 @@ def data_rows(cells: pd.DataFrame, header: list[str], source: str) -> pd.DataFra
 
     The first row of `cells` is the header.
     """
-    values, end = cells.to_numpy(), width(header)
-    filled = values != ""
-    lone = np.flatnonzero(filled.sum(axis=1) == 1)
-    spaces = np.fromiter(map(str.isspace, values[lone, filled[lone].argmax(axis=1)]), bool)
-    filled[lone[spaces]] = False
+    # A column at a time: one array of all the cells would double the memory.
+    columns, end = [column.to_numpy() for _, column in cells.items()], width(header)
+    filled = np.array([column.astype(bool) for column in columns]).T
+    alone = filled.sum(axis=1) == 1
+    for column, marks in zip(columns, filled.T, strict=True):
+        lone = np.flatnonzero(alone & marks)
+        marks[lone] = ~np.fromiter(map(str.isspace, column[lone]), bool)
     if (spilled := filled[:, end:].any(axis=1)).any():
         raise InputError(
             f"In {source}, row {cells.index[spilled.argmax()]} has more cells than the header "
             "names. With decimal commas, save the table with semicolons or tabs."
         )
-    data = filled.any(axis=1) & (values[:, :end] != values[0, :end]).any(axis=1)
+    data, repeats = filled.sum(axis=1) > 0, np.arange(len(cells))
+    for column in columns[:end]:
+        repeats = repeats[column[repeats] == column[0]]
+    data[repeats] = False
     if not data.any():
         raise InputError(f"{source} has a header but no rows. Add the measurements under it.")
     for row in np.flatnonzero(data)[-_SUMMARY_WITHIN:]:
-        for label in filter(_SUMMARY.fullmatch, values[row]):
+        for label in filter(_SUMMARY.fullmatch, (column[row] for column in columns)):
             raise InputError(
                 f"In {source}, row {cells.index[row]} is labelled {label!r}, so it is no "
                 "measurement. Delete it."

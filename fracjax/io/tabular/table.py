@@ -24,6 +24,7 @@ class Table:
     """Cells as text, indexed by the row that a spreadsheet shows them in.
 
     `stored` has the cells that a workbook holds as numbers, in which no mark is in doubt.
+    `blanks` are the ways to write that there is no number.
     """
 
     source: str
@@ -31,6 +32,7 @@ class Table:
     decimal: str | None
     separator: str | None = None
     stored: frozenset[str] = frozenset()
+    blanks: tuple[str, ...] = ("",)
 
     def error(self, position: int, problem: str) -> InputError:
         """Return an error about the row at a position among the data rows."""
@@ -39,11 +41,11 @@ class Table:
     def numbers(self, column: str, words: dict[str, float] | None = None) -> NDArray[np.float64]:
         """Return a column's numbers, with NaN for blanks. `words` stand for numbers too."""
         codes, distinct = pd.factorize(self.cells[column])
-        text = pd.Series(distinct, dtype=object).map(lambda cell: cell.strip().lstrip("'"))
+        text = pd.Series([cell.strip().lstrip("'") for cell in distinct.to_numpy()], dtype=object)
         values = np.array(
             text.str.lower().map(words) if words else np.full(len(text), np.nan), float
         )
-        wanted = np.isnan(values) & (text != "").to_numpy()
+        wanted = np.isnan(values) & ~text.isin(self.blanks).to_numpy()
         if self.stored:
             stored = wanted & np.array([cell in self.stored for cell in text], bool)
             values[stored], wanted = text[stored].astype(float), wanted & ~stored
