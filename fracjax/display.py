@@ -74,8 +74,13 @@ def rounded(value: float, low: float, high: float, unit: str | None = None) -> s
 
     >>> rounded(4.20145, 3.9, 4.55, "m"), rounded(1234.5, 1001, 1788), rounded(2.0, 1.0, math.inf)
     ('4.20 m (3.90 to 4.55)', '1230 (1000 to 1790)', '2.0 (1.0 to infinite)')
+    >>> rounded(261.3, 3.31, 20240)
+    '260 (3.3 to 20000)'
     """
     gap = min(value - low, high - value)
+    if 0 < 10 * low < high < math.inf:  # One step would round the lower limit away.
+        value, low, high = (float(f"{x:.2g}") for x in (value, low, high))
+        return f"{value:.10g}{f' {unit}' if unit else ''} ({low:.10g} to {high:.10g})"
     if not 1e-7 < gap < 1e6:
         return with_limits(value, low, high, unit)
     decimals = 1 - math.floor(math.log10(gap))
@@ -109,6 +114,17 @@ def listed(values: Iterable[float], most: int = 12) -> str:
     """
     items = [f"{value:.10g}" for value in values]
     return ", ".join(items[:most]) + f" and {len(items) - most:,} more" * (len(items) > most)
+
+
+def set_title(name: str) -> str:
+    """Return a set's name as a heading.
+
+    >>> set_title("1"), set_title("Set_a"), set_title("all")
+    ('Set 1', 'Set_a', 'All the data')
+    """
+    if name == "all":
+        return "All the data"
+    return name if name.lower().startswith("set") else f"Set {name}"
 
 
 def _as_text(block: Block) -> str:

@@ -55,6 +55,9 @@ CensoredColumn = Annotated[
     Text, Option(help="Tables: the column in which 1 means censored, or none.")
 ]
 Step = Annotated[Number, Option(help="Maps: the distance between scanlines. Default: 100 lines.")]
+Angle = Annotated[
+    Text, Option(help="Tapes: the fractures' angle to the tape, or as in J1=60,J2=30.")
+]
 Dip = Annotated[
     list[str] | None,
     Option(help="A dip or an attitude, such as 80 or 120/80, or a set's: a=120/80. Repeatable."),

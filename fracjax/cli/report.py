@@ -41,6 +41,7 @@ def report(
     tolerance: options.Tolerance = None,
     crs: options.Crs = None,
     join: options.Join = False,
+    angle: options.Angle = None,
     length_column: options.LengthColumn = None,
     censored_column: options.CensoredColumn = None,
     decimal: options.Decimal = None,
@@ -65,6 +66,7 @@ def report(
             length_column=length_column,
             censored_column=censored_column,
             decimal=decimal,
+            angle=options.angles(angle),
             columns=options.names(columns),
         )
         show("Reading, analysing and drawing (a first run also compiles the models)")

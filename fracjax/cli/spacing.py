@@ -27,9 +27,7 @@ def spacing(
         Number, Option(help="Maps: their direction. Default: square to each set.")
     ] = None,
     scanlines: Annotated[Text, Option(help="Maps: a GIS file of your own scanlines.")] = None,
-    angle: Annotated[
-        Text, Option(help="Tables: the fractures' angle to the tape, or as in J1=60,J2=30.")
-    ] = None,
+    angle: options.Angle = None,
     start: Annotated[Number, Option(help="Tables: where the tape's exposure begins.")] = None,
     end: Annotated[Number, Option(help="Tables: where it ends.")] = None,
     position_column: Annotated[Text, Option(help="Tables: the column of positions.")] = None,

@@ -41,7 +41,7 @@ def attitudes(network: "Network", names: list[str], given: Any) -> dict[str, tup
     found = {}
     for name in names:
         if isinstance(given, Mapping) and name not in given:
-            raise InputError(f"Set {name} has no dip. Give one for every set, or choose sets.")
+            raise InputError(f"Set {name} has no dip. Give one for every set.")
         own, axis = given[name] if isinstance(given, Mapping) else given, axes.loc[name]
         try:
             match = _from_cloud if isinstance(own, OrientationSets) else _from_dip

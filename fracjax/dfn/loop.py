@@ -55,7 +55,10 @@ class LoopCheck(Printable):
 
     def blocks(self) -> Iterator[Block]:
         table, count = self.table, max(map(len, self.simulated.values()))
-        yield f"The map beside {counted(count, 'network')} of discs, cut by the same outcrop:"
+        yield (
+            f"The map beside {counted(count, 'network')} of discs, cut by the same outcrop. "
+            "Both count only the traces above the truncation:"
+        )
         shown = table[["observed"]].assign(
             simulated=limits_column(table, "simulated"), within=table.within
         )

@@ -161,6 +161,8 @@ def fit_radii(
         raise unknown("law of radii", name, CHORDS)
     if truncation is None:
         truncation = sample.limit or float(np.quantile(sample.length, _USUAL_SHARE))
+        if truncation >= sample.length.max():
+            raise FitError("Radii need traces of several lengths, and these have only one.")
     seen = sample.truncated(truncation)
     if seen.limit is None and len(names) > 1:
         names = [name for name in names if name != "power_law"]

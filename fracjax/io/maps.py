@@ -142,12 +142,16 @@ def _sets(name: str, layer: Layer, set_column: str | None) -> NDArray[Any]:
     return set_names(values).to_numpy()
 
 
+def set_columns(attributes: pd.DataFrame) -> list[str]:
+    """Return the attributes that seem to name several sets."""
+    return [x for x in attributes if plain(x) in SET_COLUMNS and attributes[x].nunique() > 1]
+
+
 def _note_pooled_sets(audit: Audit, layers: list[Layer]) -> None:
     for layer in layers:
-        for column in layer.attributes:
-            if plain(column) in SET_COLUMNS and layer.attributes[column].nunique() > 1:
-                audit.note(
-                    f"The column {column!r} names several sets, which are pooled. To analyse "
-                    "them apart, give it as set_column (--set-column).",
-                    layer.source,
-                )
+        for column in set_columns(layer.attributes):
+            audit.note(
+                f"The column {column!r} names several sets, which are pooled. To analyse "
+                "them apart, give it as set_column (--set-column).",
+                layer.source,
+            )

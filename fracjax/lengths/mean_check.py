@@ -45,7 +45,7 @@ class MeanCheck(Printable):
     def blocks(self) -> Iterator[Block]:
         model_free = with_error(self.model_free, self.model_free_stderr, self.unit)
         yield f"Model-free mean (2 x total length / visible tips): {model_free}."
-        if not math.isnan(self.survival):
+        if not (math.isnan(self.survival) or math.isclose(self.survival, self.fitted)):
             yield (
                 f"The {self.model} mean by the survival method of Benedetti et al., which "
                 f"censoring makes too high: {number(self.survival, self.unit)}."

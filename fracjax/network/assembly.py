@@ -72,7 +72,8 @@ def assemble(
     outcrop = Outcrop(
         pieces.lines, pieces.on_boundary, audit.set[rows], rows, area, tolerance, crs, plane
     )
-    return Network(outcrop, Inputs([layer.attributes for layer in layers], audit, read))
+    words = "the mapped boundary" if mapped else outline.source
+    return Network(outcrop, Inputs([layer.attributes for layer in layers], audit, read, words))
 
 
 def boundary_alone(layer: Layer) -> tuple[Any, Any]:

@@ -27,6 +27,7 @@ class Inputs(NamedTuple):
     attributes: Sequence[pd.DataFrame]
     audit: Audit
     read: Reader
+    edge: str  # The boundary, in words.
     files: tuple[Path, ...] = ()
 
     def traces(self, outcrop: Outcrop) -> gpd.GeoDataFrame:

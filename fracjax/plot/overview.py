@@ -103,7 +103,7 @@ def _draw_statistics(
     count = counted(sample.count, style.measure(sample)[1])
     censored = f"{count}, {100 * sample.censored_fraction:.1f} % censored"
     if sample.limit is not None:
-        censored += f"; curves and data are those above {number(sample.limit, sample.unit)}"
+        censored += f"; shown above {number(sample.limit, sample.unit)}"
     ax.text(-0.08, 1, f"{fit.name}, by the {fit.method} method\n{censored}", **look)
     errors = "± is one standard error." if replicates is None else "In brackets: 95 % intervals."
     note = f"* Of the lengths as seen; percentiles are {estimate.name}'s.\n{errors}"

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from fracjax import plot
+from fracjax.display import set_title
 from fracjax.report.charts import PANEL, Chart, Layout, file_stems
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ def of_set(analysis: "LengthAnalysis", name: str) -> Iterator[Chart]:
     banded, best = analysis.choice(name) or ranking, ranking.best.name
 
     def chart(draw: Any, result: Any, title: str, caption: str, layout: Layout = PANEL) -> Chart:
-        words = f"{name}: {title}", f"{name}: {caption}"
+        words = f"{set_title(name)}: {title}", f"{set_title(name)}: {caption}"
         return Chart(f"{stem}_{draw.__name__}", *words, partial(draw, result), layout)
 
     caption = f"the best model, {best}, beside the data, which are corrected for censoring."

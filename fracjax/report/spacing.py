@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from fracjax import plot
-from fracjax.display import Block, Heading
+from fracjax.display import Block, Heading, set_title
 from fracjax.errors import FitError, InputError
 from fracjax.io.names import files_behind
 from fracjax.io.writers import write_layers
@@ -79,7 +79,8 @@ class SpacingAnalysis(Analysis):
         if self.network is not None:
             stem = f"{file_stems(self.spacings)[name]}_scanlines"
             draw = partial(plot.scanline_map, self.network, name, spacings=self.spacings[name])
-            yield Chart(stem, "", f"{name}: the spacings along the scanlines.", draw, MAP)
+            caption = f"{set_title(name)}: the spacings along the scanlines."
+            yield Chart(stem, "", caption, draw, MAP)
 
     def write_other_files(self, folder: Path) -> None:
         if self.fits is not None:

@@ -69,10 +69,13 @@ def write(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
     for name, column in zip(names, added, strict=True):
         las[name] = added[column].to_numpy()
     # The input's header may have accents, which LAS does not allow.
-    with laspy.open(path, "w", header=las.header, encoding_errors="ignore") as writer:
-        writer.write_points(las.points)
-        if las.evlrs:
-            writer.write_evlrs(las.evlrs)
+    try:
+        with laspy.open(path, "w", header=las.header, encoding_errors="ignore") as writer:
+            writer.write_points(las.points)
+            if las.evlrs:
+                writer.write_evlrs(las.evlrs)
+    except lazrs.LazrsError as error:
+        raise OSError(f"{path.name} could not be written ({error}). Is the disk full?") from error
 
 
 def _crs(header: laspy.LasHeader, source: str) -> Any:

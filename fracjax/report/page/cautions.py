@@ -3,22 +3,31 @@
 import math
 from collections.abc import Iterator
 
-from fracjax.display import counted, number
+from fracjax.display import counted, number, set_title
 from fracjax.network.network import Network
+from fracjax.report.facets import FacetAnalysis
 from fracjax.report.lengths import LengthAnalysis
-from fracjax.report.page.findings import law_name, set_title
+from fracjax.report.page.estimates import Estimates
+from fracjax.report.page.findings import law_name
 from fracjax.report.page.parts import Parts
 
 _FEW_COMPLETE = 30
 _UNSETTLED = 1.5
+_MEASURES = {"traces": "number of traces", "p21": "P21", "median_length": "median length"}
 
 
-def cautions(parts: Parts, names: list[str]) -> list[str]:
-    """Return the cautions on the whole, and on the named sets."""
+def cautions(parts: Parts, estimates: Estimates) -> list[str]:
+    """Return the cautions on the whole, and on each set of `estimates`."""
     found = [] if parts.network is None else list(_map(parts.network.network))
-    for name in names:
+    for name, own in estimates.items():
+        if loose := [quantity for quantity, estimate in own.items() if estimate.is_loose]:
+            found.append(f"{set_title(name)}: too few data to settle these: {', '.join(loose)}.")
         found += [f"{set_title(name)}: {text}" for text in _set(parts, name)]
-    if parts.lengths and any(x.unit is None for x in parts.lengths.samples.values()):
+    if isinstance(parts.planes, FacetAnalysis):
+        found.append(
+            "Bedding and ground are planes too. See which sets they are in the cloud's figure."
+        )
+    if any(estimate.unit is None for own in estimates.values() for estimate in own.values()):
         found.append("The files name no unit, so lengths are in their own. Name it with --unit.")
     return found + [f"{part}: not given. {reason}" for part, reason in parts.missing.items()]
 
@@ -45,11 +54,13 @@ def _set(parts: Parts, name: str) -> Iterator[str]:
     if name in parts.radii:
         low, high = parts.radii[name].sensitivity.agg(["min", "max"])
         if high > _UNSETTLED * low:
-            yield f"the mean radius runs from {low:.2g} to {high:.2g}, by the truncation chosen."
+            span = f"{low:.2g} to {high:.2g} {parts.radii[name].sample.unit or ''}".strip()
+            yield f"the mean radius runs from {span}, by the truncation chosen."
     if parts.check is not None and name in parts.check.observed:
         within = parts.check.table.within[name]
         if not within.all():
-            yield f"simulated discs miss the map in {', '.join(within.index[~within])}."
+            missed = " or ".join(_MEASURES[measure] for measure in within.index[~within])
+            yield f"simulated discs do not reproduce the map's {missed}."
 
 
 def _lengths(analysis: LengthAnalysis, name: str) -> Iterator[str]:
@@ -60,6 +71,9 @@ def _lengths(analysis: LengthAnalysis, name: str) -> Iterator[str]:
         yield f"with under {_FEW_COMPLETE} complete lengths, the ranking and the limits are rough."
     if found and found.tests and ranking.best.name in found.tests.rejected:
         yield f"a test of fit rejects even the {law}, so take it as an approximation."
+    if found and found.choice:
+        status = found.choice.best.table.status
+        yield from status[status != "ok"].unique()
     if found and found.note:
         yield found.note
     if math.isinf(ranking.best.mean):

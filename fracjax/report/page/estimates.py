@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from fracjax.display import rounded
+from fracjax.display import number, rounded
 from fracjax.report.lengths import LengthAnalysis
 from fracjax.report.page.parts import Parts
 
+_LOOSE = 5
 _LENGTHS = {"mean": "Mean length", "median": "Median length", "p95": "95th percentile of length"}
 
 
@@ -22,7 +23,14 @@ class Estimate(NamedTuple):
     unit: str | None
     basis: str
 
+    @property
+    def is_loose(self) -> bool:
+        """Whether the limits are so far apart that the estimate says little."""
+        return self.high > _LOOSE * self.low
+
     def __str__(self) -> str:
+        if math.isnan(self.low):
+            return f"{number(self.estimate, self.unit)} (no limits)"
         return rounded(self.estimate, self.low, self.high, self.unit)
 
 

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterator, Mapping
 
-from fracjax.display import counted, number
+import numpy as np
+
+from fracjax.display import counted, number, set_title
 from fracjax.report.facets import FacetAnalysis
 from fracjax.report.lengths import LengthAnalysis
 from fracjax.report.page.estimates import Estimate, Estimates
@@ -26,17 +28,6 @@ def findings(parts: Parts, estimates: Estimates) -> list[tuple[str, str]]:
     found.append(("The cloud", _cloud(parts)))
     paragraphs = ((subject, " ".join(sentences)) for subject, sentences in found)
     return [(subject, text) for subject, text in paragraphs if text]
-
-
-def set_title(name: str) -> str:
-    """Return a set's name as a heading.
-
-    >>> set_title("1"), set_title("Set_a"), set_title("all")
-    ('Set 1', 'Set_a', 'All the data')
-    """
-    if name == "all":
-        return "All the data"
-    return name if name.lower().startswith("set") else f"Set {name}"
 
 
 def law_name(model: str) -> str:
@@ -108,8 +99,9 @@ def _cloud(parts: Parts) -> Iterator[str]:
     if parts.planes is None or planes is None or sets is None:
         return
     noun = "facet" if isinstance(parts.planes, FacetAnalysis) else "plane"
+    defined = np.isfinite(planes.dip).sum()
     yield (
-        f"Its {counted(len(parts.planes.cloud.xyz), 'point')} give {counted(len(planes), noun)}, "
+        f"Its {counted(len(parts.planes.cloud.xyz), 'point')} give {counted(defined, noun)}, "
         f"with {planes.accepted.sum():,} flat and broad enough to trust."
     )
     if not len(sets):
@@ -122,7 +114,7 @@ def _cloud(parts: Parts) -> Iterator[str]:
         )
     for name, row in sets.table.iterrows():
         cone = f", to within {row.cone:.1f}°" if math.isfinite(row.cone) else ""
-        doubt = "" if row.confident else ", but chance could give so tight a group"
+        doubt = "" if row.confident else ", but may be no more than chance"
         yield (
             f"Set {name}, of {counted(row.planes, noun)}, dips {row.dip:.0f}° towards "
             f"{row.dip_direction:03.0f}°{cone}{doubt}."

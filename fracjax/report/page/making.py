@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 from fracjax.dfn.model import dfn_model
@@ -58,8 +59,9 @@ def make_report(
     cloud
         A cloud's file, or a `Cloud`. Beside a map, its orientation sets give the dips.
     sets
-        For a map: ``"auto"``, a number or ranges, as for `Network.with_sets`. By default, a single
-        set whose azimuths spread widely is divided. ``"none"`` keeps it whole.
+        For a map: ``"auto"``, a number or ranges, as for `Network.with_sets`. By default they are
+        those of the files, or of a column such as ``set``; and a single one whose azimuths spread
+        widely is divided. ``"none"`` keeps it whole.
     dips
         For a map: as for `dfn_model`. Without dips or a cloud, there are radii but no P32.
     models, method, truncation, replicates, seed
@@ -76,10 +78,12 @@ def make_report(
         These go to the reader of `data`, as ``set_column`` or ``decimal`` would.
     """
     check_seed(seed)
+    if sets is not None and "set_column" in options:
+        raise InputError("Give either sets (--sets) or set_column (--set-column), not both.")
     models = models if models is None or isinstance(models, str | Family) else list(models)
     given = {"sets": sets, "dips": dips, "models": models, "method": method, "step": step}
     given |= {"truncation": truncation, "patch_column": patch_column, "replicates": replicates}
-    data, cloud = _inputs(data, boundary, cloud, options)
+    data, cloud = _inputs(data, boundary, cloud, options, own_sets=sets is None)
     if unit is not None:
         data, cloud = reading.with_unit(data, unit), reading.with_unit(cloud, unit)
     if not isinstance(data, Network):
@@ -121,25 +125,28 @@ def _sections(parts: Parts, steps: Mapping[str, Callable[[], None]]) -> list[Sec
             steps[title]()
         return Section.of(title, parts)
 
+    import_module("fracjax.plot.files")  # Matplotlib's modules import each other: not on threads.
     written = concurrently(write, list(SECTIONS), len(SECTIONS), wide=True)
     parts.missing = dict(sorted(parts.missing.items()))
     return [section for section in written if section.items]
 
 
-def _inputs(data: Any, boundary: Any, cloud: Any, options: Mapping[str, Any]) -> tuple[Any, Any]:
+def _inputs(
+    data: Any, boundary: Any, cloud: Any, options: Mapping[str, Any], *, own_sets: bool
+) -> tuple[Any, Any]:
     """Return the map or table, and the cloud. Either may be None."""
     if data is None:
         _refuse("files of traces", boundary=boundary)
         if isinstance(cloud, str | os.PathLike):
             return None, reading.read_points(cloud, options)
         data, cloud = cloud, None
-    data = reading.read(data, boundary, options)
+    data = reading.read(data, boundary, options, own_sets=own_sets)
     if isinstance(data, Cloud) and cloud is None:
         return None, data
     if not (isinstance(data, Network) or _holds(data, Sample) or _holds(data, Spacings)):
         raise InputError(
-            "Give a trace map with its boundary, a table, one cloud, or a map and a cloud "
-            "(--cloud)."
+            "Give a trace map with its boundary, a table's file, one cloud, or a map and a cloud "
+            "(--cloud). In Python, lengths in memory go in a Sample."
         )
     if isinstance(cloud, str | os.PathLike):
         return data, read_cloud(cloud)

@@ -21,7 +21,7 @@ _LABELS = {
     "sha256": "SHA-256",
     **{name: name.upper() for name in ("ks", "kg", "ad", "p10", "p20", "p21", "rms")},
 }
-_WIDE = 6.5  # Inches. Narrower figures stand side by side.
+_WIDE = 6.0  # Inches. Narrower figures stand side by side.
 
 
 class Grid(NamedTuple):

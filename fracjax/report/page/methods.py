@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from importlib.metadata import version
 
+import numpy as np
+
 from fracjax.display import number
 from fracjax.network.network import Network
 from fracjax.report.facets import FacetAnalysis
@@ -48,6 +50,7 @@ REFERENCES = {
         "10.1016/j.jsg.2015.01.005",
     ),
 }
+_TIPS_OF_SPACINGS = "counting a censored spacing for half of one, or for none if it is cut twice"
 _ESTIMATORS = {
     "tips": (
         "following each visible tip along its trace, at a weight of one half. This extends the "
@@ -82,33 +85,44 @@ def cited(text: str) -> list[tuple[str, str]]:
 def _map(network: Network) -> Iterator[str]:
     crs = "" if network.crs is None else f", in {network.crs.name}"
     surface = "" if network.plane is None else ", projected onto the outcrop's best-fit plane"
+    if joined := (network.audit.action == "joined").sum():
+        yield f"Lines that meet end to end were joined into traces ({joined:,} rows)."
     yield (
-        f"Traces were clipped to the mapped boundary{crs}{surface}. An end within "
-        f"{network.tolerance:.2g} {network.unit or 'map units'} of the boundary was taken as "
+        f"Traces were clipped to {network.inputs.edge}{crs}{surface}. An end within "
+        f"{network.tolerance:.2g} {network.unit or 'map units'} of that boundary was taken as "
         "censored, and one as near to another trace as abutting it. Nodes and branches were "
         "classified by how they connect (Sanderson and Nixon, 2015)."
     )
+    if network.outcrop.order:
+        yield "Traces were divided into sets by their azimuths."
 
 
 def _fits(analysis: LengthAnalysis, what: str) -> Iterator[str]:
     rankings = analysis.rankings.values()
-    first = next(iter(rankings))
+    samples, first = [ranking.sample for ranking in rankings], next(iter(rankings))
     laws = ", ".join(law_name(x).removesuffix(" law") for x in sorted(first.table.index))
-    how = ", or ".join(dict.fromkeys(_ESTIMATORS[ranking.method] for ranking in rankings))
-    yield f"Laws ({laws}) were fitted to the {what} by maximum likelihood, {how}."
-    if limits := sorted({x.sample.limit for x in rankings if x.sample.limit is not None}):
-        yield f"The fits allow for truncation at {number(limits[0], first.sample.unit)}."
+    words = _ESTIMATORS | ({"tips": _TIPS_OF_SPACINGS} if what == "spacings" else {})
+    ways = dict.fromkeys(words[x.method] for x in rankings if x.sample.censored.any())
+    how = f", {', or '.join(ways)}" if ways else ""
+    yield f"Laws ({laws}) were fitted to the {what} by maximum likelihood{how}."
+    if intervals := any(sample.upper is not None for sample in samples):
+        yield "A length that is known only within an interval counted by that interval's chance."
+    if limits := {t for x in samples if x.truncation is not None for t in np.ravel(x.truncation)}:
+        at = number(max(limits), first.sample.unit) if len(limits) == 1 else "each row's own limit"
+        yield f"The fits allow for truncation at {at}."
+    estimate = "Turnbull's form of the" if intervals else "the"
     yield (
-        "They were ranked by AIC (Akaike, 1974), and compared with the product-limit estimate "
-        "(Kaplan and Meier, 1958)."
+        f"They were ranked by AIC (Akaike, 1974), and compared with {estimate} product-limit "
+        "estimate (Kaplan and Meier, 1958)."
     )
-    found = analysis.uncertainty.values()
-    if counts := {x.choice.best.n for x in found if x.choice and x.choice.best.strips is None}:
+    resampled = (choice.best for choice in analysis.choices.values())
+    if counts := {x.n for x in resampled if x.strips is None and x.table.low.notna().any()}:
         yield f"The 95 % intervals are from a studentised bootstrap of {_span(counts)} replicates."
-    if counts := {x.tests.n for x in found if x.tests}:
+    tests = (found.tests for found in analysis.uncertainty.values())
+    if counts := {x.n for x in tests if x and x.table.p_ad.notna().any()}:
         yield (
-            "Each fit was tested by its A² distance (Anderson and Darling, 1954), against "
-            f"{_span(counts)} censored samples that were simulated from it and refitted."
+            "Fits were tested by the A² distance (Anderson and Darling, 1954), against "
+            f"{_span(counts)} samples that were simulated from each, censored alike and refitted."
         )
 
 

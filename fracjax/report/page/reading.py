@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from fracjax.errors import InputError
-from fracjax.io.maps import read_network
+from fracjax.io.maps import read_network, set_columns
 from fracjax.io.names import GIS_SUFFIXES, split_layer
 from fracjax.io.points.cloud import Cloud
 from fracjax.io.points.files import read_cloud
@@ -18,16 +18,30 @@ from fracjax.io.tapes import check_header, read_tapes
 from fracjax.network.network import Network
 from fracjax.sample import Sample
 
+_READERS: Any = (read_network, read_length_sets, read_tapes, read_cloud)
 _CLOUD_SUFFIXES = (".las", ".laz", ".ply")
 
 
-def read(data: Any, boundary: Any, options: Mapping[str, Any]) -> Any:
-    """Return what the files hold. Data that have been read already are returned as they are."""
+def read(data: Any, boundary: Any, options: Mapping[str, Any], *, own_sets: bool) -> Any:
+    """Return what the files hold, or else data that have been read already.
+
+    With `own_sets`, a map's column of sets is used without being named, as a table's is.
+    """
     paths = list(data) if isinstance(data, list | tuple) else [data]
     are_paths = bool(paths) and all(isinstance(path, str | os.PathLike) for path in paths)
     suffix = split_layer(paths[0])[0].suffix.lower() if are_paths else None
-    if boundary is not None or suffix in GIS_SUFFIXES:
-        return _call(read_network, "a map", (data, boundary), options)
+    if boundary is None and suffix in GIS_SUFFIXES:
+        raise InputError(
+            "A map needs its boundary (--boundary): a polygon, or else convex_hull or "
+            "bounding_box. To fit planes to 3D lines or points, give them as the cloud (--cloud)."
+        )
+    if boundary is not None:
+        network = _call(read_network, "a map", (data, boundary), options)
+        first, *others = network.inputs.attributes
+        if own_sets and not (others or isinstance(data, Mapping) or "set_column" in options):
+            for column in set_columns(first):
+                return read_network(data, boundary, column, **options)
+        return network
     if not are_paths:
         return _call(lambda found: found, "data that have been read", (data,), options)
     if len(paths) > 1:
@@ -77,8 +91,8 @@ def _read_table(path: Any, options: Mapping[str, Any]) -> Any:
             check_header(path, **shared)
     except MissingHeaderError:
         raise InputError(
-            f"{split_layer(path)[0].name} has no header that names a length, a position on a "
-            "tape, or x, y and z. Add one, or name the column (--length-column, --columns). "
+            f"{split_layer(path)[0].name} has no header with length; with position, for a "
+            "tape; or with x, y and z. Add one, or name the column (--length-column, --columns). "
             "Traces in FracPaQ's format need a --boundary."
         ) from None
     return _call(read_tapes, "a tape", (path,), options)
@@ -91,6 +105,8 @@ def _call(reader: Callable[..., Any], kind: str, sources: Any, options: Mapping[
 
 def _refuse_others(reader: Callable[..., Any], kind: str, options: Mapping[str, Any]) -> None:
     for name in sorted(options.keys() - _takes(reader)):
+        if name not in set().union(*map(_takes, _READERS)):
+            raise InputError(f"There is no option {name!r}. help(fracjax.make_report) lists them.")
         flag = name.replace("_", "-")
         raise InputError(f"{name} (--{flag}) does not apply to {kind}. Leave it out.")
 

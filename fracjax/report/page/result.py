@@ -120,4 +120,4 @@ class Report(Printable):
     def _cautions(self) -> list[str]:
         shown, count = self.parts.shown, len(self.parts.names)
         more = [f"These are the first {len(shown)} of {count:,} sets. The tables hold all."]
-        return cautions(self.parts, shown) + more * (count > len(shown))
+        return cautions(self.parts, self._shown) + more * (count > len(shown))

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from fracjax.dfn.radii import ASSUMPTION
-from fracjax.display import Block, Heading
+from fracjax.display import Block, Heading, set_title
 from fracjax.report import length_charts, network_charts, plane_charts
 from fracjax.report.charts import Chart, formats_of
 from fracjax.report.facets import FacetAnalysis
-from fracjax.report.page.findings import set_title
 from fracjax.report.page.parts import Parts
 
 Item = Block | Chart

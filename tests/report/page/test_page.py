@@ -5,10 +5,12 @@ import re
 import shutil
 from xml.etree import ElementTree
 
+import geopandas as gpd
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import shapely
 from selenium import webdriver
 from typer.testing import CliRunner
 
@@ -122,7 +124,7 @@ def test_the_methods_give_citations_settings_and_checksums(report, page, outcrop
 
 
 def test_a_pooled_map_is_divided_and_without_dips_has_radii_but_no_p32(outcrop):
-    report = fj.make_report(*outcrop, **QUICK)
+    report = fj.make_report(fj.read_network(*outcrop), **QUICK)
     assert sorted(report.parts.network.orientations.mean_azimuth) == pytest.approx(
         [20, 80, 140], abs=2
     )
@@ -138,7 +140,7 @@ def test_a_clouds_sets_give_a_maps_dips(outcrop, tmp_path):
     points = np.cross(poles[:, None], rng.normal(size=(24, 20, 3))).reshape(-1, 3)
     picks = pd.DataFrame(points, columns=list("xyz")).assign(patch=np.repeat(range(24), 20))
     picks.to_csv(tmp_path / "picks.csv", index=False)
-    report = fj.make_report(*outcrop, set_column="Set", cloud=tmp_path / "picks.csv", **QUICK)
+    report = fj.make_report(*outcrop, cloud=tmp_path / "picks.csv", **QUICK)
     model = report.parts.model.table.loc[["<b>", "=1+1", "$a_1$"]]
     assert model.dip.tolist() == pytest.approx([60, 70, 80], abs=2)
     assert "picks.csv" in report.inputs.file.tolist()
@@ -152,7 +154,11 @@ FACE = "".join(f"{x / 10} {y / 10} {-y / 10}\n" for x in range(30) for y in rang
 @pytest.mark.parametrize(
     ("text", "section", "finding"),
     [
-        ("Length;Censored\n1,5;no\n2,5;no\n4;yes\n", "Lengths", "the mean length is 4.000 cm"),
+        (
+            "Length;Censored\n1,5;no\n2,5;no\n4;yes\n",
+            "Lengths",
+            "the mean length is 4.000 cm (no limits)",
+        ),
         ("position\n" + "".join(f"{2 * i}\n" for i in range(30)), "Spacing", "is 2.000 cm"),
         (FACE, "Orientations", "dips 45° towards 000°"),
     ],
@@ -201,3 +207,19 @@ def test_bad_input_names_its_cause_and_writes_nothing(arguments, message, tmp_pa
     assert run.exit_code == 1
     assert message in run.output
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == files
+
+
+def test_a_set_of_one_trace_stops_no_other_and_the_methods_say_what_was_done(outcrop):
+    lone = shapely.LineString([(5e5 + 1, 5e6 + 1), (5e5 + 3, 5e6 + 3)])
+    traces = {"many": gpd.read_file(outcrop[0]).query("Set == '<b>'"), "lone": lone}
+    report = fj.make_report(traces, "bounding_box", dips=80, models="exponential", replicates=5)
+    assert list(report.parts.model.sets) == ["many"]
+    assert "Set lone: no discs" in repr(report)
+    assert "Set lone: too few data" in repr(report)
+    assert "clipped to the traces' bounding box" in report.methods
+    assert not re.search("bootstrap|tested|by their azimuths", report.methods)
+
+
+def test_the_methods_name_each_rows_own_truncation():
+    sample = fj.Sample([2, 3, 5, 9], truncation=[1, 1, 2, 4])
+    assert "truncation at each row's own limit" in fj.make_report(sample, **QUICK).methods
