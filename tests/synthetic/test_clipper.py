@@ -57,5 +57,6 @@ def test_testing_only_the_traces_near_an_edge_changes_nothing(seed, x64):
     expected = clipped(traces, edges, 4096)[0]
     assert whole
     assert (clearance.distance > 0).mean() > 0.2
-    assert_allclose(length, expected.length, atol=1e-9)
-    assert (ends == expected.ends)[length > 0].all()
+    for count in range(3):  # Later pieces come in another order.
+        wanted = expected.length[(expected.ends == count) & (expected.length > 0)]
+        assert_allclose(np.sort(length[(ends == count) & (length > 0)]), np.sort(wanted), atol=1e-9)
