@@ -97,7 +97,7 @@ class FacetAnalysis(Analysis):
     def write_points(self, folder: Path, kind: str) -> None:
         """Write the cloud, with each point's facet, set and attitude."""
         labels = self.facets.labels
-        fields = {"facet": labels, "set": np.append(self.sets.labels, 0).astype(np.uint8)[labels]}
+        fields = {"facet": labels, "set": np.pad(self.sets.labels, (0, 1)).astype(np.uint8)[labels]}
         for name in ("dip_direction", "dip"):
             fields[name] = np.append(getattr(self.facets, name), np.nan).astype(np.float32)[labels]
         write_cloud(self.cloud, pd.DataFrame(fields, copy=False), folder / f"points.{kind}")
