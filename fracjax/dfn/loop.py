@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +38,7 @@ class LoopCheck(Printable):
         median = float(kaplan_meier(sample).quantile(0.5))
         return [len(sample), sample.length.sum() / self.area, median]
 
-    @property
+    @cached_property
     def table(self) -> pd.DataFrame:
         """A row for each set and measure: ``observed``, and the ``simulated`` mean and range."""
         rows = {}

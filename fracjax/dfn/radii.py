@@ -109,6 +109,11 @@ class Radii(Printable):
                 found[limit] = np.nan
         return pd.Series(found, name="mean_radius").rename_axis("truncation")
 
+    @property
+    def is_unsettled(self) -> bool:
+        """Whether the choice of truncation changes the mean radius by over a half."""
+        return bool(self.sensitivity.max() > 1.5 * self.sensitivity.min())
+
     def blocks(self) -> Iterator[Block]:
         unit = self.sample.unit
         values = ", ".join(f"{name} = {with_limits(*self.table.loc[name])}" for name in self.params)
@@ -125,7 +130,7 @@ class Radii(Printable):
             f"Traces up to {number(self.truncation, unit)} are taken to be mapped only in part. At "
             f"other truncations the mean radius is {others}."
         )
-        if self.sensitivity.max() > 1.5 * self.sensitivity.min():
+        if self.is_unsettled:
             yield "The map does not settle the mean radius. Use the law above the truncation."
 
     @cached_property

@@ -26,7 +26,7 @@ from fracjax.sample import Sample
 _ORDERS = ("aic", "mean_rank")
 _CRITERIA = ("aic", "ks", "kg", "ad")
 _DECIMALS = dict(aic=1, delta_aic=1, weight=3, wins=3, ks=4, kg=3, ad=3, p_ad=3, mean_rank=2)  # noqa: C408
-_FEW_COMPLETE = 30
+FEW_COMPLETE = 30
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,6 +61,11 @@ class Comparison(Printable):
         if name not in self.fits:
             raise FitError(self.table.status[name])
         return self.fits[name]
+
+    @property
+    def is_rough(self) -> bool:
+        """Whether too few lengths are complete for the ranking and the errors to be trusted."""
+        return bool(self.sample.weights[~self.sample.censored].sum() < FEW_COMPLETE)
 
     @cached_property
     def mean_check(self) -> MeanCheck | None:
@@ -110,8 +115,8 @@ class Comparison(Printable):
             )
         if np.isinf(self.best.mean):
             yield "This model's mean is infinite: do not use it beyond the lengths that were seen."
-        if self.sample.weights[~self.sample.censored].sum() < _FEW_COMPLETE:
-            yield f"With under {_FEW_COMPLETE} complete lengths, the ranking and errors are rough."
+        if self.is_rough:
+            yield f"With under {FEW_COMPLETE} complete lengths, the ranking and errors are rough."
 
     def _window_is_better(self) -> bool:
         sample = self.sample

@@ -131,8 +131,7 @@ def analyse_dfn(
     if cloud is not None:
         found, sets = planes_and_sets(cloud, patch_column, seed)
         facets = found if isinstance(found, FacetAnalysis) else None
-        planes = found.facets if isinstance(found, FacetAnalysis) else found.planes
-        measured = replace(fractures(planes, sets, shape=shape), unit=cloud.unit)
+        measured = replace(fractures(found.planes, sets, shape=shape), unit=cloud.unit)
     if network is not None:
         model = dfn_model(network, sets if dips is None else dips, seed=seed, **options)
         drawn, check = model.draw(side, seed=seed), model.check(seed=seed)

@@ -34,6 +34,11 @@ class FacetAnalysis(Analysis):
     facets: Facets
     sets: OrientationSets
 
+    @property
+    def planes(self) -> Facets:
+        """The facets, under the name that a `PlaneAnalysis` has for its own."""
+        return self.facets
+
     @cached_property
     def spacings(self) -> dict[int, Sample]:
         """The true spacings of each set that has any."""

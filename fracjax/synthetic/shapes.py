@@ -79,10 +79,10 @@ class Shape:
 
     def clearance(self) -> Clearance | None:
         """Return how far each part of the box is from an edge, where edges are many."""
-        from scipy.ndimage import distance_transform_edt
-
         if self.ends[0].size <= BLOCK:
             return None
+        from scipy.ndimage import distance_transform_edt
+
         half = np.array([self.half.real, self.half.imag])
         side = 2 * half / _CELLS
         start, end = ((np.column_stack([x.real, x.imag]) + half) / side for x in self.ends)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from fracjax.display import counted, number, set_title
+from fracjax.lengths.ranking import FEW_COMPLETE
 from fracjax.network.network import Network
 from fracjax.report.facets import FacetAnalysis
 from fracjax.report.lengths import LengthAnalysis
@@ -11,8 +12,6 @@ from fracjax.report.page.estimates import Estimates
 from fracjax.report.page.findings import law_name
 from fracjax.report.page.parts import Parts
 
-_FEW_COMPLETE = 30
-_UNSETTLED = 1.5
 _MEASURES = {"traces": "number of traces", "p21": "P21", "median_length": "median length"}
 
 
@@ -51,11 +50,10 @@ def _set(parts: Parts, name: str) -> Iterator[str]:
         yield from parts.spacing.spacings[name].notes
     if parts.model is not None and name in parts.model.failures:
         yield f"no discs. {parts.model.failures[name]}"
-    if name in parts.radii:
+    if name in parts.radii and parts.radii[name].is_unsettled:
         low, high = parts.radii[name].sensitivity.agg(["min", "max"])
-        if high > _UNSETTLED * low:
-            span = f"{low:.2g} to {high:.2g} {parts.radii[name].sample.unit or ''}".strip()
-            yield f"the mean radius runs from {span}, by the truncation chosen."
+        span = f"{low:.2g} to {high:.2g} {parts.radii[name].sample.unit or ''}".strip()
+        yield f"the mean radius runs from {span}, by the truncation chosen."
     if parts.check is not None and name in parts.check.observed:
         within = parts.check.table.within[name]
         if not within.all():
@@ -67,8 +65,8 @@ def _lengths(analysis: LengthAnalysis, name: str) -> Iterator[str]:
     ranking, found = analysis.rankings[name], analysis.uncertainty.get(name)
     sample, law = ranking.sample, law_name(ranking.best.name)
     yield from sample.notes
-    if sample.weights[~sample.censored].sum() < _FEW_COMPLETE:
-        yield f"with under {_FEW_COMPLETE} complete lengths, the ranking and the limits are rough."
+    if ranking.is_rough:
+        yield f"with under {FEW_COMPLETE} complete lengths, the ranking and the limits are rough."
     if found and found.tests and ranking.best.name in found.tests.rejected:
         yield f"a test of fit rejects even the {law}, so take it as an approximation."
     if found and found.choice:

@@ -79,10 +79,11 @@ def _of_law(analysis: LengthAnalysis, name: str) -> dict[str, Any]:
 
 def _spacings(parts: Parts) -> Iterator[tuple[str, str, Estimate]]:
     for name, found in parts.spacing.spacings.items() if parts.spacing else ():
-        mean, (low, high), unit = found.mean, found.interval(), found.unit
+        facts, unit = found.summary(), found.unit
         basis = "no law assumed; jackknife over strips"
-        yield name, "Mean spacing", Estimate(mean, low, high, unit, basis)
-        yield name, "P10", Estimate(1 / mean, 1 / high, 1 / low, unit and f"per {unit}", basis)
+        for quantity, key, per in (("Mean spacing", "mean", unit), ("P10", "p10", f"per {unit}")):
+            value, low, high = (facts[key + end] for end in ("", "_low", "_high"))
+            yield name, quantity, Estimate(value, low, high, unit and per, basis)
 
 
 def _map(parts: Parts) -> Iterator[tuple[str, str, Estimate]]:

@@ -95,9 +95,9 @@ def _lengths(analysis: LengthAnalysis, name: str, found: Mapping[str, Estimate])
 
 
 def _cloud(parts: Parts) -> Iterator[str]:
-    planes, sets = parts.fitted_planes, parts.sets
-    if parts.planes is None or planes is None or sets is None:
+    if parts.planes is None or parts.sets is None:
         return
+    planes, sets = parts.planes.planes, parts.sets
     noun = "facet" if isinstance(parts.planes, FacetAnalysis) else "plane"
     defined = np.isfinite(planes.dip).sum()
     yield (

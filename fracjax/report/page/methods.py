@@ -143,9 +143,9 @@ def _spacing(parts: Parts) -> Iterator[str]:
 
 
 def _planes(parts: Parts) -> Iterator[str]:
-    if (planes := parts.fitted_planes) is None:
+    if parts.planes is None:
         return
-    facets = isinstance(parts.planes, FacetAnalysis)
+    planes, facets = parts.planes.planes, isinstance(parts.planes, FacetAnalysis)
     if facets:
         yield "The cloud was divided into facets by joining neighbouring flat patches."
     yield (

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from fracjax.dfn.loop import LoopCheck
 from fracjax.dfn.model import DfnModel
 from fracjax.dfn.radii import Radii
-from fracjax.planes.result import Planes
 from fracjax.planes.sets.finding import OrientationSets
 from fracjax.report.facets import FacetAnalysis
 from fracjax.report.lengths import LengthAnalysis
@@ -43,10 +42,3 @@ class Parts:
     def shown(self) -> list[str]:
         """The sets that the page shows one by one."""
         return self.names[:_MOST_SHOWN]
-
-    @property
-    def fitted_planes(self) -> Planes | None:
-        """The cloud's facets, or the planes of its patches."""
-        if isinstance(self.planes, FacetAnalysis):
-            return self.planes.facets
-        return None if self.planes is None else self.planes.planes

@@ -48,7 +48,7 @@ class Report(Printable):
         """The main results: a row for each set and quantity, with its limits, unit and basis."""
         return estimates.table(self._estimates)
 
-    @property
+    @cached_property
     def methods(self) -> str:
         """What was done, as a paragraph with citations."""
         return methods.paragraph(self.parts, self.settings.value[0])
