@@ -2,7 +2,7 @@
 
 import html
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import pandas as pd
@@ -114,6 +114,17 @@ def listed(values: Iterable[float], most: int = 12) -> str:
     """
     items = [f"{value:.10g}" for value in values]
     return ", ".join(items[:most]) + f" and {len(items) - most:,} more" * (len(items) > most)
+
+
+def not_used(columns: Sequence[object], most: int = 30) -> tuple[str, ...]:
+    """Return a sentence that lists the columns which a result does not rest on, if there are any.
+
+    >>> not_used(["id", "dip"]), not_used([])
+    (("Columns that are not used: 'id', 'dip'.",), ())
+    """
+    names = ", ".join(repr(str(name)) for name in columns[:most])
+    more = f" and {len(columns) - most:,} more" if len(columns) > most else ""
+    return (f"Columns that are not used: {names}{more}.",) if columns else ()
 
 
 def set_title(name: str) -> str:

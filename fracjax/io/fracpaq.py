@@ -9,9 +9,11 @@ import pandas as pd
 import shapely
 
 from fracjax.errors import InputError
+from fracjax.io.headless import check_traces
+from fracjax.io.kinds import check_kind
 from fracjax.io.names import WORKBOOK_SUFFIXES
 from fracjax.io.tabular.delimited import read_text
-from fracjax.io.tabular.layout import has_numbers
+from fracjax.io.tabular.layout import COMMENT_MARK, HEADER_WITHIN, has_numbers
 from fracjax.io.tabular.sheets import only, read_sheets
 
 _FORMAT = "Each row must hold one trace, as x1, y1, x2, y2 and so on."
@@ -25,6 +27,7 @@ _QUOTED = r'(?:^|,)"[^",]*,[^"]*",|,"[^",]*,[^"]*"$'
 
 def read_fracpaq(path: Path, sheet: str | None, most_rows: int) -> gpd.GeoDataFrame:
     """Read the traces, which have no CRS. Their attribute ``line`` is their row in the file."""
+    check_kind(path)
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         source, lines = _sheet_lines(path, sheet)
     else:
@@ -36,6 +39,8 @@ def read_fracpaq(path: Path, sheet: str | None, most_rows: int) -> gpd.GeoDataFr
         raise InputError(
             f"In {source}, row {wrong.idxmax()} has {counts[wrong].iloc[0]} numbers. {_FORMAT}"
         )
+    first_rows = values[values.index <= counts.index[:HEADER_WITHIN][-1]].groupby(level=0)
+    check_traces(source, [row.to_numpy(float) for _, row in first_rows])
     owner = np.repeat(np.arange(counts.size), counts // 2)
     shapes = shapely.linestrings(values.to_numpy(float).reshape(-1, 2), indices=owner)
     return gpd.GeoDataFrame({"line": counts.index}, geometry=shapes)
@@ -82,7 +87,7 @@ def _coordinates(lines: pd.Series, source: str) -> pd.Series:
 def _check_header(above: pd.Series, separators: str, width: int, source: str) -> None:
     """Refuse a table whose header, as wide as its rows, names other things than x and y in turn."""
     for row, line in above.tail(1).items():
-        cells = re.sub(r"\(.*?\)|\[.*?\]", "", line.lower())
+        cells = re.sub(rf"^\s*{COMMENT_MARK}|\(.*?\)|\[.*?\]", "", line.lower())
         gap = r"[\t;|]" if re.search(r"[\t;|]", cells) else "," if "," in cells else separators
         names = [name.strip() for name in re.split(gap, cells) if name.strip()]
         axes = ("x|east" if i % 2 == 0 else "y|north" for i in range(len(names)))

@@ -43,7 +43,7 @@ class Shapefile:
             return None
         records = table[struct.unpack_from("<H", table, 8)[0] :].rpartition(b" ")[0]
         match = decode(records.replace(b"\0", b" "))
-        return {"utf_8": "UTF-8", "cp1252": "CP1252"}.get(match.encoding) if match else None
+        return None if match is None else "CP1252" if match.encoding == "cp1252" else "UTF-8"
 
     def _start(self, suffix: str, size: int) -> bytes | None:
         """Return the first bytes of a side file, if it is there."""

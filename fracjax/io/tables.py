@@ -2,20 +2,31 @@
 
 import os
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fracjax.errors import InputError
-from fracjax.io.names import SET_COLUMNS, files_behind, plain, set_names
-from fracjax.io.tabular.columns import bare, check_one_unit, named_column, unit_of
+from fracjax.io.censoring import censoring_columns, check_no_flags, read_censoring
+from fracjax.io.names import SET_COLUMNS, files_behind
+from fracjax.io.tabular.columns import (
+    all_named,
+    bare,
+    check_one_unit,
+    named_column,
+    only_one,
+    unit_of,
+)
 from fracjax.io.tabular.files import read_table
-from fracjax.io.tabular.layout import Wanted
-from fracjax.io.tabular.table import YES_NO, Table
+from fracjax.io.tabular.layout import Wanted, is_number
+from fracjax.io.tabular.summaries import check_no_summaries
+from fracjax.io.tabular.table import MISSING, Table, could_number_rows
 from fracjax.sample import Sample
 from fracjax.sample_columns import MAX_LENGTHS, RowError
+
+Floats = NDArray[np.float64]
 
 _LENGTHS = (
     "length",
@@ -27,16 +38,11 @@ _LENGTHS = (
     "shape_length",
     "spacing",
 )
-_ENDS = ("censored_ends", "censored_e")  # A shapefile cuts names to ten letters.
-_CENSORED = ("censored", "is_censored", "right_censored")
-_COMPLETE = ("event", "observed", "event_observed", "complete", "is_complete", "uncensored")
-_WEIGHTS = ("weight", "weights", "count", "frequency")
-_LOWER, _UPPER = (
-    ("lower", "lower_length", "length_lower"),
-    ("upper", "upper_length", "length_upper"),
-)
+_LOWER = ("lower", "lower_length", "length_lower")
+_UPPER = ("upper", "upper_length", "length_upper")
 _TRUNCATION = ("truncation", "entry")
-_NEVER_FLAGS = (*_TRUNCATION, *SET_COLUMNS, *_WEIGHTS, "strip", "id", "fid", "no", "n")
+WEIGHTS = ("weight", "weights", "count", "frequency")
+_SURELY_NUMBERED = 8  # Rows. Fewer counts can rise one by one by chance.
 
 
 def read_lengths(
@@ -52,6 +58,7 @@ def read_lengths(
     The header names a ``length`` column, and may name ``censored_ends`` (0, 1 or 2),
     ``censored`` (1 means censored), ``event`` or ``observed`` (1 means complete), ``weight`` and
     ``truncation``. In place of ``length`` it may name intervals' ``lower`` and ``upper`` ends.
+    The sample's `notes` list the columns that were not used.
 
     Parameters
     ----------
@@ -70,7 +77,8 @@ def read_lengths(
         notes.append(
             f"The sets in the column {sets!r} are pooled; read_length_sets keeps them apart."
         )
-    return _sample(table, length_column, censored_column, notes).labelled(files=files_behind(path))
+    sample = _sample(table, length_column, censored_column, notes, sets)
+    return sample.labelled(files=files_behind(path))
 
 
 def read_length_sets(
@@ -87,7 +95,7 @@ def read_length_sets(
     The sets are named in `set_column`, by default ``set``. Without one, the only set is ``all``.
     """
     table = _open(path, length_column, decimal, sheet)
-    column = named_column(table, SET_COLUMNS, set_column)
+    column = _set_column(table, set_column)
     sample = _sample(table, length_column, censored_column, [], column)
     sample = sample.labelled(files=files_behind(path))
     if column is None:
@@ -111,108 +119,155 @@ def _sample(
     length_column: str | None,
     censored_column: str | None,
     notes: list[str],
-    set_column: str | None = None,
+    set_column: str | None,
 ) -> Sample:
-    length = named_column(table, _LENGTHS, length_column)
-    if length is None:
-        length, upper = (named_column(table, names) for names in (_LOWER, _UPPER))
-        if upper is None or length is None:
-            raise InputError(f"{table.source} has lower ends but no column named upper. Add it.")
-        check_one_unit(table, [length, upper])
-        columns = {"lower": table.numbers(length), "upper": table.numbers(upper)}
+    measured = _measured_columns(table, length_column)
+    flags = censoring_columns(table, censored_column)
+    counts = _weight_column(table, notes)
+    limits = _truncation_column(table, measured[0], flags, notes)
+    strips = named_column(table, ("strip",))
+    used = [*measured, *flags, counts, limits, strips, set_column]
+    check_one_unit(table, [*measured, *filter(None, [limits])])
+
+    arguments: dict[str, Any]
+    if len(measured) == 2:
+        arguments = _intervals(table, measured, read_censoring(table, flags, notes), strips)
+        check_no_summaries(table, measured[:1], arguments["lower"], set_column)
     else:
-        columns = _lengths(table, length, censored_column, notes, set_column)
-    if (weights := named_column(table, _WEIGHTS)) is not None:
-        columns["weights"] = table.numbers(weights)
-        notes.append(f"The column {weights!r} is taken as the number of traces in each row.")
+        arguments = {"length": table.numbers(measured[0])}
+        check_no_summaries(table, measured, arguments["length"], set_column)
+        if bare(measured[0]) != "length":
+            notes.append(f"The lengths are those in the column {measured[0]!r}.")
+        arguments |= read_censoring(table, flags, notes)
+        if not flags and censored_column != "none":
+            check_no_flags(table, used)
+            notes.append(
+                f"{table.source} has no censoring column: every length is taken as complete."
+            )
+    if strips is not None:
+        arguments["strips"] = table.numbers(strips)
+        notes.append(f"Errors and intervals come from the strips in the column {strips!r}.")
+    if limits is not None:
+        arguments["truncation"] = table.numbers(limits)
+        notes.append(f"The column {limits!r} is taken as each row's truncation limit.")
+    if counts is not None:
+        arguments["weights"] = table.numbers(counts)
+        notes.append(f"The column {counts!r} is taken as the number of traces in each row.")
+    arguments |= {"unit": unit_of(measured[0]), "notes": (*notes, *table.unused(used))}
     try:
-        return Sample.of(columns | {"unit": unit_of(length), "notes": tuple(notes)})
+        return Sample.of(arguments)
     except RowError as error:
         raise table.error(error.row, error.problem) from None
 
 
-def _lengths(
-    table: Table, length: str, censored_column: str | None, notes: list[str], set_column: str | None
-) -> dict[str, Any]:
-    """Return the arguments of `Sample` for a table that has a column of lengths."""
-    columns = {"length": table.numbers(length)}
-    _check_no_total(table, columns["length"])
-    if bare(length) != "length":
-        notes.append(f"The lengths are those in the column {length!r}.")
-    if censored_column != "none":
-        columns |= _censoring(table, censored_column, notes)
-        if len(columns) == 1:
-            _check_no_flags(table, [length, set_column])
-            notes.append(
-                f"{table.source} has no censoring column: every length is taken as complete."
-            )
-    if (strips := named_column(table, ("strip",))) is not None:
-        columns["strips"] = table.numbers(strips)
-        notes.append(f"Errors and intervals come from the strips in the column {strips!r}.")
-    if (limits := named_column(table, _TRUNCATION)) is not None:
-        check_one_unit(table, [length, limits])
-        columns["truncation"] = table.numbers(limits)
-        notes.append(f"The column {limits!r} is taken as each row's truncation limit.")
-    return columns
-
-
-def _censoring(table: Table, given: str | None, notes: list[str]) -> dict[str, Any]:
-    """Return the arguments of `Sample` that say which lengths are censored."""
-    chosen = (
-        [named_column(table, (), given)]
-        if given
-        else [named_column(table, n) for n in (_ENDS, _CENSORED, _COMPLETE)]
-    )
-    found: dict[str, Any] = {}
-    for column in filter(None, chosen):
-        if plain(column) in _ENDS:
-            found["censored_ends"] = table.numbers(column)
-            continue
-        inverted = plain(column) in _COMPLETE
-        if re.search(r"0\s*[=:]\s*(y|true|cens)", column.lower()) and not inverted:
+def _set_column(table: Table, given: str | None) -> str | None:
+    """Return the column that names the sets. Another may name the same sets otherwise."""
+    column = named_column(table, SET_COLUMNS, given)
+    for other in all_named(table, SET_COLUMNS)[1:] if given is None else ():
+        pairs = table.cells[[column, other]].drop_duplicates()
+        if pairs[column].duplicated().any():
             raise InputError(
-                f"In {table.source}, {column!r} has 0 for censored. Rename it to event."
+                f"In {table.source}, {column!r} and {other!r} put the rows into different sets. "
+                "Choose one with set_column (--set-column)."
             )
-        words = {"censored": float(not inverted), "complete": float(inverted), **YES_NO}
-        flags = table.numbers(column, words)
-        if inverted:
-            flags = np.where(np.isin(flags, (0, 1)), 1 - flags, flags)
-            notes.append(f"The column {column!r} is read as 1 for complete and 0 for censored.")
-        if (wrong := ~np.isin(flags, (0, 1))).any():
-            meaning = "complete and 0 for censored" if inverted else "censored and 0 for complete"
-            cell = table.cells[column].iloc[wrong.argmax()]
-            raise table.error(int(wrong.argmax()), f"{column} is {cell!r}. Use 1 for {meaning}.")
-        if (clash := found.setdefault("censored", flags) != flags).any():
-            raise table.error(
-                int(clash.argmax()), f"{column} contradicts the censored flag. Keep one."
-            )
-    return found
+    return column
 
 
-def _check_no_total(table: Table, length: Any) -> None:
-    """Refuse a last row that sums the others. In a short, unbroken table that may be chance."""
-    rows = table.cells.index
-    suspect = len(rows) > 10 or (len(rows) > 2 and rows[-1] > rows[-2] + 1)
-    if suspect and np.isclose(length[-1], length[:-1].sum(), rtol=1e-3, atol=0):
-        raise table.error(-1, "the length is the sum of all the others. Delete that total.")
+def _measured_columns(table: Table, given: str | None) -> list[str]:
+    """Return the column of lengths, or else those of the intervals' lower and upper ends."""
+    length = named_column(table, _LENGTHS, given)
+    if given is not None:
+        return [str(length)]
+    lower = only_one(table, all_named(table, _LOWER), "lower ends")
+    upper = only_one(table, all_named(table, _UPPER), "upper ends")
+    if length is not None and lower is not None and upper is not None:
+        raise InputError(
+            f"{table.source} has lengths in {length!r}, and intervals in {lower!r} and {upper!r}. "
+            f"For the lengths, give {length!r} as length_column (--length-column); for the "
+            "intervals, rename it."
+        )
+    if length is not None:
+        return [length]
+    if lower is None or upper is None:
+        raise InputError(f"{table.source} has lower ends but no column named upper. Add it.")
+    return [lower, upper]
 
 
-def _check_no_flags(table: Table, used: Sequence[str | None]) -> None:
-    """Refuse to take every length as complete while a column may say otherwise."""
-    flags = {"", "0", "1", "2", "x", *YES_NO}
-    for column, cells in table.cells.items():
-        if column in used or plain(column) in _NEVER_FLAGS:
+def _intervals(
+    table: Table, ends: list[str], censoring: dict[str, Floats], strips: str | None
+) -> dict[str, Floats]:
+    """Return the intervals' ends. A censored row has no upper one."""
+    if strips is not None or "censored_ends" in censoring:
+        raise InputError(
+            f"{table.source} has intervals, which cannot be fitted with strips or counts of "
+            "censored ends. Rename that column, and leave upper empty in the censored rows."
+        )
+    lower = table.numbers(ends[0], missing={*MISSING, "-inf"})
+    upper = table.numbers(ends[1], missing={*MISSING, "open", "∞"})
+    if "censored" not in censoring:
+        return {"lower": lower, "upper": upper}
+    censored, is_open = censoring["censored"] == 1, ~np.isfinite(upper)
+    if (clash := np.where(censored, ~is_open & (upper != lower), is_open)).any():
+        raise table.error(
+            int(clash.argmax()),
+            f"the censored flag contradicts {ends[1]}. A censored length has no upper end, and any "
+            "other has one: correct the row, or rename the column of flags.",
+        )
+    return {"lower": lower, "upper": np.where(censored, np.nan, upper)}
+
+
+def _weight_column(table: Table, notes: list[str]) -> str | None:
+    """Return the column that counts the traces in each row. Its name may mean other things."""
+    columns = []
+    for column in all_named(table, WEIGHTS):
+        cells, is_weight = table.cells[column], bare(column).startswith("weight")
+        numbered = not is_weight and len(cells) > 3 and could_number_rows(cells.head(1000))
+        if numbered and len(cells) >= _SURELY_NUMBERED:
+            notes.append(f"The column {column!r} is taken for the rows' numbers.")
             continue
-        values = set(set_names(cells.drop_duplicates().head(9)).fillna("").str.lower())
-        words = values & {"censored", "complete", "incomplete", "truncated"}
-        if (
-            re.search("cens|status|trunc", plain(column))
-            or words
-            or (values <= flags and values != {""})
-        ):
+        other_unit = re.search(r"[(\[].*(%|/|cum|\bk?g\b)|%", column.lower())
+        if numbered or other_unit or (not is_weight and (table.numbers(column) % 1 > 0).any()):
             raise InputError(
-                f"{table.source} has no column named censored, but {column!r} may hold such flags. "
-                "If 1 there means censored, give it as censored_column (--censored-column); if 1 "
-                "means complete, rename it to event; if it counts ends, rename it to "
-                "censored_ends; if no length is censored, give 'none'."
+                f"In {table.source}, {column!r} does not look like the number of traces in each "
+                "row. If it is, rename it to weight; if not, give it any other name."
             )
+        columns.append(column)
+    return only_one(table, columns, "number of traces in each row")
+
+
+def _truncation_column(table: Table, length: str, flags: list[str], notes: list[str]) -> str | None:
+    """Return the column of resolution limits. Its name may mean other things."""
+    columns = []
+    for column in all_named(table, _TRUNCATION):
+        if bare(column) == "entry" and unit_of(column) is None and _are_ids(table, column, length):
+            notes.append(f"The column {column!r} is taken for the rows' numbers or names.")
+            continue
+        kinds = set(np.unique(table.numbers(column)))
+        if {0} < kinds <= {0, 1, 2} and not flags and unit_of(column) is None:
+            raise InputError(
+                f"In {table.source}, {column!r} could hold resolution limits, or flags of traces "
+                "that are cut short. For flags, rename it to censored; for limits, add their unit "
+                "to its name, as in truncation (m)."
+            )
+        columns.append(column)
+    return only_one(table, columns, "truncation limits")
+
+
+def _are_ids(table: Table, column: str, length: str) -> bool:
+    """Return whether a column named entry numbers the rows, and does not hold their limits."""
+    cells = table.cells[column].head(1000)
+    if not any(map(is_number, cells.str.strip())) or (len(cells) > 2 and could_number_rows(cells)):
+        return True
+    entry = table.numbers(column)
+    if (entry % 1 != 0).any() or not np.ptp(entry):
+        return False
+    distinct = pd.unique(entry).size == entry.size > 2
+    if distinct and np.ptp(entry) < 1.5 * entry.size:  # Numbered, and then sorted otherwise.
+        return True
+    rising = distinct and (np.diff(entry) > 0).all()
+    if rising or (entry > table.numbers(length, missing=MISSING)).mean() > 0.1:
+        raise InputError(
+            f"In {table.source}, {column!r} could number the rows, or hold their resolution "
+            "limits. Rename it to id, or to truncation."
+        )
+    return False

@@ -7,18 +7,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fracjax.errors import InputError, unknown
 from fracjax.io.names import files_behind, plain
-from fracjax.io.tabular.columns import bare, named_column, unit_of
+from fracjax.io.tables import WEIGHTS, Floats
+from fracjax.io.tabular.columns import all_named, bare, named_column, unit_of
 from fracjax.io.tabular.files import read_table
 from fracjax.io.tabular.layout import Wanted
-from fracjax.io.tabular.table import Table
+from fracjax.io.tabular.summaries import check_no_summaries
+from fracjax.io.tabular.table import Table, could_number_rows
 from fracjax.network.spacings import Spacings
 from fracjax.network.tapes import tape
 from fracjax.sample_columns import MAX_LENGTHS, RowError
 
 _POSITIONS = ("position", "positions", "distance", "chainage", "tape_position", "tape_distance")
+_HEADLESS = "1"
+_FEWEST_TO_TELL = 10  # Rows, from which spacings can be told from positions.
 _WORDS = {
     "set": {"set", "sets", "family"},
     "scanline": {"scanline", "tape", "line", "transect", "traverse", "station"},
@@ -61,11 +66,18 @@ def read_tapes(
         _grouping(table, role, given, column)
         for role, given in (("set", set_column), ("scanline", scanline_column))
     )
+    check_no_summaries(table, [column], position, by_set or by_tape)
+    _check_no_counts(table)
     sets, tapes = (_labels(table, name) for name in (by_set, by_tape))
     if by_tape is not None and (blank := pd.isna(tapes)).any():
         raise table.error(int(blank.argmax()), f"{by_tape} is empty. Name the tape in every row.")
     sets = np.where(pd.isna(sets), "unassigned", sets)
-    notes = _unused(table, [column, by_set, by_tape], position, by_tape or scanline_column)
+    used = [column, by_set, by_tape]
+    if by_tape is None and scanline_column is None:
+        _check_one_tape(table, used, position)
+    if position_column is None and bare(column) == "distance":
+        _check_positions(table, position, [sets, tapes])
+    notes = [*_taken(by_set, by_tape), *table.unused(used)]
     names = list(pd.unique(sets))
     if only is not None and str(only) not in names:
         raise unknown("set", only, names)
@@ -109,12 +121,13 @@ def _open(
 ) -> tuple[Table, str]:
     """Return the table, and its column of positions."""
     table = read_table(path, _wanted(given), decimal, sheet)
-    if table.cells.columns[0] != "1":
+    if table.cells.columns[0] != _HEADLESS:
         return table, str(named_column(table, _POSITIONS, given))
     if (table.cells.iloc[:, 1:] != "").any(axis=None):
         raise InputError(f"{table.source} has several columns. Add a header that names position.")
-    cells = table.cells["1"].str.rstrip(",; ").to_frame("position")
-    return replace(table, cells=cells), "position"
+    cells = table.cells[_HEADLESS].str.rstrip(",; ").to_frame("distance")
+    note = f"{table.source} has no header, and its numbers are taken for positions along a tape."
+    return replace(table, cells=cells, notes=(*table.notes, note)), "distance"
 
 
 def _grouping(table: Table, role: str, given: str | None, position: str) -> str | None:
@@ -139,20 +152,50 @@ def _labels(table: Table, column: str | None) -> Any:
     return table.labels(column)
 
 
-def _unused(table: Table, used: list[str | None], position: Any, tapes: str | None) -> list[str]:
-    """Return notes on columns that group the rows. Raise if the positions restart with one."""
-    notes = []
-    for name, cells in table.cells.items():
+def _taken(by_set: str | None, by_tape: str | None) -> list[str]:
+    """Return notes on the columns whose meaning was guessed from a word in their names."""
+    return [
+        f"The column {name!r} is taken to name the {role}s."
+        for role, name in (("set", by_set), ("scanline", by_tape))
+        if name is not None and plain(name) != role
+    ]
+
+
+def _check_one_tape(table: Table, used: list[str | None], position: Floats) -> None:
+    """Raise if the positions start again with each value of a column that is not used."""
+    falls = np.diff(position) < 0
+    for name, cells in table.cells.items() if falls.any() else ():
         if name in used or not 1 < cells.nunique() <= len(cells) / 3:
             continue
-        falls, changes = np.diff(position) < 0, cells.to_numpy()[1:] != cells.to_numpy()[:-1]
-        if tapes is None and falls.any() and not (falls & ~changes).any():
+        changes = cells.to_numpy()[1:] != cells.to_numpy()[:-1]
+        if not (falls & ~changes).any():
             raise InputError(
                 f"In {table.source}, the positions start again with each {name!r}. Give that as "
                 "scanline_column or set_column (--scanline-column), or give 'none'."
             )
-        notes.append(f"The column {name!r} is not used. If it names sets, give it as set_column.")
-    return notes
+
+
+def _check_positions(table: Table, distance: Floats, groups: list[NDArray[Any]]) -> None:
+    """Raise if distances go up and down, as those from one fracture to the next would."""
+    steps = pd.Series(distance).groupby(groups).diff().dropna()
+    if steps.size >= _FEWEST_TO_TELL and min((steps < 0).mean(), (steps > 0).mean()) > 0.25:
+        raise InputError(
+            f"In {table.source}, the distances go up and down, so they could be spacings or "
+            "positions. Name the column position; or name it spacing, and read it as a table of "
+            "lengths (fracjax lengths)."
+        )
+
+
+def _check_no_counts(table: Table) -> None:
+    """Raise if a row stands for several fractures. Taken as one, it would widen the spacing."""
+    for name in all_named(table, WEIGHTS):
+        cells = table.cells[name]
+        if not could_number_rows(cells.head(1000)) and (other := table.numbers(name) != 1).any():
+            raise table.error(
+                int(other.argmax()),
+                f"{name} is {cells.iloc[other.argmax()]!r}, but a tape has one fracture in each "
+                "row. Give each its own row, or rename the column if it means something else.",
+            )
 
 
 def _of(angle: Any, name: str) -> Any:

@@ -69,7 +69,7 @@ def test_encodings(encoding, extra, saved):
         ("length;censored\n1.5;0\n2.5;0\n2,5;1\n", "row 4, length is '2,5'"),
         ("length\tcensored\n950\t0\n1,250\t1\n", "decimals or thousands"),
         ("length;censored\n950;0\n1.250;1\n", "decimals or thousands"),
-        ("id,length,censored\na,1,0\nb,2,1\nTotal,3,1\n", "row 4 is labelled 'Total'"),
+        ("id,length,censored\na,1,0\nb,2,1\nTotal,3,1\n", "row 4, the label 'Total'"),
         ("length\n1.5\n2.5\n6\n\n10\n", "row 6, the length is the sum"),
         ("length,censored (0=yes 1=no)\n1,0\n", "Rename it to event"),
         ("length,type\n1,complete\n2,truncated\n", "'type' may hold"),

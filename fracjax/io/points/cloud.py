@@ -36,6 +36,8 @@ class Cloud:
         Those that were read.
     named_unit
         The unit of length, for a file with no CRS.
+    notes
+        What the file was taken for, and what of it was left out or converted.
     """
 
     source: str
@@ -48,6 +50,7 @@ class Cloud:
     las: Any = None
     files: tuple[Path, ...] = ()
     named_unit: str | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def unit(self) -> str | None:

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fracjax.errors import InputError, unknown
+from fracjax.io.kinds import check_kind
 from fracjax.io.names import GIS_SUFFIXES, files_behind, plain, split_layer
 from fracjax.io.points.cloud import Cloud
 
@@ -40,6 +41,7 @@ def read_cloud(
         decimal mark, where it is ambiguous; and a workbook's sheet, if several hold points.
     """
     file, layer = split_layer(path)
+    check_kind(file)
     kind = _MODULES.get(file.suffix.lower(), "text")
     if kind != "text" and (columns or decimal or sheet):
         raise InputError(

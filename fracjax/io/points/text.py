@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 
 from fracjax.errors import InputError
+from fracjax.io.headless import GIVE_COLUMNS, check_points
 from fracjax.io.names import find_column, plain
 from fracjax.io.points.cloud import Cloud
 from fracjax.io.tabular.columns import bare, check_one_unit, unit_of
 from fracjax.io.tabular.files import read_table
-from fracjax.io.tabular.layout import Wanted
-from fracjax.io.tabular.table import Table
+from fracjax.io.tabular.layout import Wanted, is_unnamed
+from fracjax.io.tabular.summaries import check_no_summaries
+from fracjax.io.tabular.table import MISSING, Table
 from fracjax.io.writers import write_csv
 
 _AXES = (
@@ -24,7 +26,6 @@ _AXES = (
     ("z", "h", "elevation", "elev", "height", "altitude", "point_z", "z_coord"),
 )
 _DEGREES = ("lon", "long", "longitude", "lat", "latitude")
-_REMEDY = "Give the columns of x, y and z: columns=[...] (--columns A,B,C)."
 
 
 def read(
@@ -35,28 +36,32 @@ def read(
 ) -> Cloud:
     """Read x, y and z from the named columns, or from the first three if there is no header."""
     keys = (*_AXES[0], *_DEGREES) if columns is None else (bare(str(columns[0])),)
-    wanted = Wanted(lambda x: bare(x) in keys and not x.isdigit(), f"column {keys[0]}", headless=3)
+    wanted = Wanted(
+        lambda name: bare(name) in keys and not name.isdigit(),
+        f"column {keys[0]}",
+        headless=3,
+        check_headless=check_points if columns is None else None,
+    )
     table = _without_count(read_table(path, wanted, decimal, sheet))
-    if repeated := set(table.cells.columns[table.cells.columns.duplicated()]):
-        raise InputError(f"{table.source} has two columns named {repeated.pop()!r}. Rename one.")
     names = (
         _coordinates(table)
         if columns is None
         else [find_column(str(c), table.cells, table.source) for c in columns]
     )
     check_one_unit(table, names)
-    if table.separator == " " and not any(table.cells.iloc[:, -1]):
-        raise InputError(
-            f"{table.source} has more names than values. Remove the spaces within names."
-        )
-    table = replace(table, blanks=("", "nan", "NaN", "NA"))
-    xyz = np.column_stack([table.numbers(name) for name in names])
+    xyz = np.column_stack([table.numbers(name, missing=MISSING) for name in names])
     unknown = np.flatnonzero(np.isnan(xyz[:, 0]))
     for row in unknown[(table.cells[names].iloc[unknown] == "").all(axis=1)]:
         raise table.error(row, "there are no coordinates. Add them, or delete it.")
+    check_no_summaries(table, names, xyz)
     others = {name: _field(table, name) for name in table.cells if name not in names}
-    fields = pd.DataFrame(others, table.cells.index)
-    return Cloud(table.source, xyz, fields, named_unit=unit_of(names[0]))
+    # Remarks beside a sheet's table are no field of its points.
+    remarks = [name for name, x in others.items() if is_unnamed(name) and x.dtype.kind not in "if"]
+    fields = pd.DataFrame(others, table.cells.index).drop(columns=remarks)
+    notes = table.unused([*names, *fields])
+    if names[0] == "1" and columns is None:
+        notes += (f"{table.source} has no header: its first columns are taken for x, y and z.",)
+    return Cloud(table.source, xyz, fields, named_unit=unit_of(names[0]), notes=notes)
 
 
 def write(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
@@ -81,13 +86,6 @@ def _without_count(table: Table) -> Table:
 def _coordinates(table: Table) -> list[str]:
     header = list(table.cells)
     if header[0] == "1":
-        leading = [table.cells[name].head(1000) for name in header[:4]]
-        counts, *rest = (cells.str.fullmatch(r"\d+([.,]0*)?").all() for cells in leading)
-        named = leading[0].str.match(r"\s*[^-+.,\dn]").all()
-        if named or (len(rest) == 3 and counts and not any(rest)):
-            raise InputError(
-                f"{table.source} has no header, and starts with point numbers or names. {_REMEDY}"
-            )
         return header[:3]
     found = [
         next(filter(None, ([c for c in header if bare(c) == name] for name in axis)), [])
@@ -99,15 +97,15 @@ def _coordinates(table: Table) -> list[str]:
         raise InputError(
             f"{table.source} is in longitude and latitude. Project it in your GIS, to UTM say."
         )
-    raise InputError(f"{table.source} has the columns {', '.join(header)}. {_REMEDY}")
+    raise InputError(f"{table.source} has the columns {', '.join(header)}. {GIVE_COLUMNS}")
 
 
 def _field(table: Table, name: str) -> Any:
     """Return a column as numbers, unless it holds text, or labels such as 007, or 1.1 and 1.10."""
-    cells = table.cells[name].mask(table.cells[name].isin(table.blanks), "")
+    cells = table.cells[name].mask(table.cells[name].isin(("nan", "NaN", "NA")), "")
     spelled = pd.Series(cells.head(100_000).unique(), dtype=object).str.strip()
     try:
-        values = table.numbers(name)
+        values = table.numbers(name, missing=("nan", "na"))
     except InputError:
         return cells.str.strip().replace("", None)
     few = spelled.size < 10_000  # Among measurements, two spellings of a number mean nothing.

@@ -50,3 +50,19 @@ def named_column(table: Table, names: Sequence[str], given: str | None = None) -
         if matches:
             return str(matches[0])
     return None
+
+
+def all_named(table: Table, names: Sequence[str]) -> list[str]:
+    """Return every column that has one of the names, in the order of the names."""
+    return list(filter(None, (named_column(table, [name]) for name in names)))
+
+
+def only_one(table: Table, columns: Sequence[str], role: str) -> str | None:
+    """Return the column for a role. Raise if several claim it and disagree: one would be lost."""
+    for other in columns[1:]:
+        if not table.cells[other].equals(table.cells[columns[0]]):
+            raise InputError(
+                f"In {table.source}, both {columns[0]!r} and {other!r} could hold the {role}. "
+                "Rename the one that does not."
+            )
+    return next(iter(columns), None)

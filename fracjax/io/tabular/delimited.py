@@ -7,17 +7,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 import charset_normalizer
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from fracjax.display import listed
 from fracjax.errors import InputError
 from fracjax.io import sizes
 from fracjax.io.tabular import layout
-from fracjax.io.tabular.layout import HEADER_WITHIN, Wanted
-from fracjax.io.tabular.table import Table
+from fracjax.io.tabular.layout import COMMENT_MARK, HEADER_WITHIN, Cells, Wanted
+from fracjax.io.tabular.table import Table, could_number_rows
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 _SPARE_COLUMNS = 8
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
+_COMMENT = re.compile(rf"\n *{COMMENT_MARK}(?: [^\n]*)?(?=\n|$)")
+_SAMPLED_ROWS = 1000
 
 
 class _Header(NamedTuple):
@@ -33,29 +38,21 @@ def read(path: Path, wanted: Wanted, decimal: str | None) -> Table:
     if header := _named(top, wanted):
         lines = lines[header.row - 1 :]
     elif header := _numbered(top, wanted.headless):
+        if wanted.check_headless:
+            wanted.check_headless(
+                path.name, [_split(x, header.separator) for x in top[header.row :]]
+            )
         lines = [header.separator.join(header.names), *lines[header.row :]]
     else:
         raise wanted.missing(path.name, next((x.strip() for x in top if x.strip(" \t;,")), ""))
-    try:
-        cells = pd.read_csv(
-            io.BytesIO("\n".join(lines).encode()),
-            sep=r"\s+" if header.separator == " " else header.separator,
-            header=None,
-            names=range(len(header.names) + _SPARE_COLUMNS),
-            index_col=False,
-            dtype=object,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
-    except pd.errors.ParserError as error:
-        raise InputError(
-            f"{path.name} has a row that does not fit its header ({str(error).strip()}, counting "
-            f"from row {header.row}). Look for a stray quote or separator."
-        ) from None
-    cells.index += header.row
-    rows = layout.data_rows(cells, header.names, path.name)
-    return Table(path.name, rows, decimal, header.separator)
+    text, notes = _without_comments("\n".join(lines), header.row)
+    del lines
+    columns = _parsed(text, header, path.name)
+    filled = layout.filled_cells(columns)
+    data = layout.data_rows(columns, filled, path.name)
+    names = _aligned(header, columns, filled, data, path.name)
+    cells = layout.named_cells(columns, names, data, header.row)
+    return Table(path.name, cells, decimal, header.separator, notes=notes)
 
 
 def read_text(path: Path, most_rows: float) -> str:
@@ -74,9 +71,117 @@ def read_text(path: Path, most_rows: float) -> str:
 
 def decode(content: bytes) -> charset_normalizer.CharsetMatch | None:
     """Return bytes as UTF-8, UTF-16 or Windows-1252."""
-    matches = charset_normalizer.from_bytes(content, threshold=1, cp_isolation=_ENCODINGS)
-    # Its own ranking can put Windows-1252 above valid UTF-8.
-    return min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    # A table is not prose, so the least is sampled for how much it looks like a language.
+    return charset_normalizer.from_bytes(
+        content, steps=1, chunk_size=1, threshold=np.inf, cp_isolation=_ENCODINGS
+    ).best()
+
+
+def _without_comments(text: str, first_row: int) -> tuple[str, tuple[str, ...]]:
+    """Empty the lines under the header that are comments, and return a note on them."""
+    starts = [comment.start() for comment in _COMMENT.finditer(text)]
+    if not starts or 2 * len(starts) > text.count("\n") > 10:  # So many are rows named "# 1".
+        return text, ()
+    steps = [text.count("\n", a + 1, b + 1) for a, b in zip([-1, *starts], starts, strict=False)]
+    rows = listed(first_row + np.cumsum(steps), 6)
+    return _COMMENT.sub("\n", text), (f"Rows that are comments, and are not used: {rows}.",)
+
+
+def _parsed(text: str, header: _Header, source: str) -> list[Cells]:
+    """Return each column's cells, from the header down, and some spare columns."""
+    try:
+        cells = pd.read_csv(
+            io.BytesIO(text.encode()),
+            sep=r"\s+" if header.separator == " " else header.separator,
+            header=None,
+            names=range(len(header.names) + _SPARE_COLUMNS),
+            index_col=False,
+            dtype=object,
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError as error:
+        raise InputError(
+            f"{source} has a row that does not fit its header ({str(error).strip()}, counting "
+            f"from row {header.row}). Look for a stray quote or separator."
+        ) from None
+    # A column at a time: one array of all the cells would double the memory.
+    return [column.to_numpy() for _, column in cells.items()]
+
+
+def _aligned(
+    header: _Header,
+    columns: list[Cells],
+    filled: NDArray[np.bool_],
+    data: NDArray[np.bool_],
+    source: str,
+) -> list[str]:
+    """Return a name, or an empty one, for each column. Raise if it is unsure which has which."""
+    names = header.names[: layout.width(header.names)]
+    if header.separator == " ":
+        names = re.findall(r"[^\0]+(?:\0[(\[][^\0]*)?", "\0".join(names))  # As in Length (m).
+        names = [name.replace("\0", " ") for name in names]
+    rows = np.flatnonzero(data)
+    widths = (filled.shape[1] - filled[:, ::-1].argmax(axis=1))[rows]
+    usual = int(np.median(widths))
+    # CloudCompare puts the number of points on a row of its own.
+    full = rows[widths >= usual][:_SAMPLED_ROWS]
+    first = [cell.strip() for cell in columns[0][full]]
+    counts = could_number_rows(first)
+    is_measured = all(map(layout.is_number, first)) and any(
+        re.search(r"[.,]\d*[1-9]", x) for x in first
+    )
+
+    if layout.is_mark(names[0]) and len(names) > 1:
+        # The mark either comments the header out, or names a column of numbers or labels.
+        narrower = widths.max() < len(names) and header.separator in " \t"
+        if narrower or (is_measured and not counts):
+            names = names[1:]
+        elif header.separator == " " and not counts and all(map(layout.is_number, first)):
+            raise InputError(
+                f"In {source}, the {names[0]} in row {header.row} could be a comment mark or the "
+                "name of the first column. Delete it, or replace it with id, and name every column."
+            )
+    elif usual == len(names) + 1 and counts and header.separator in " \t":
+        names = ["", *names]  # R's write.table leaves its row numbers without a name.
+    if usual > len(names) and is_measured and _are_numbers(columns[:usual], full):
+        names = [*names, *[""] * (usual - len(names))]
+
+    if (spilled := widths > len(names)).any():
+        remedy = "Name every column."
+        if header.separator == ",":
+            remedy += " With decimal commas, save the table with semicolons or tabs."
+        row = header.row + rows[spilled.argmax()]
+        raise InputError(f"In {source}, row {row} has more cells than the header names. {remedy}")
+    if header.separator == " ":
+        _check_none_short(names, columns, widths, rows, header.row, source)
+    return names
+
+
+def _are_numbers(columns: list[Cells], rows: NDArray[np.intp]) -> bool:
+    return all(layout.is_number(cell.strip()) for column in columns for cell in column[rows])
+
+
+def _check_none_short(
+    names: list[str],
+    columns: list[Cells],
+    widths: NDArray[np.intp],
+    rows: NDArray[np.intp],
+    first_row: int,
+    source: str,
+) -> None:
+    """Between spaces an empty cell leaves no trace, and those after it move to the left."""
+    if widths.max() < len(names):
+        raise InputError(f"{source} has more names than values. Remove the spaces within names.")
+    full = rows[widths == len(names)][:_SAMPLED_ROWS]
+    numeric = [i for i in range(len(names)) if _are_numbers(columns[i : i + 1], full)]
+    # A row may well lack a last remark, and one of a single cell is no measurement.
+    if (short := (widths > 1) & (widths <= max(numeric, default=0))).any():
+        raise InputError(
+            f"In {source}, row {first_row + rows[short.argmax()]} has fewer values than the header "
+            "names, and spaces do not show which is missing. Fill it, or save the table as CSV."
+        )
 
 
 def _named(lines: list[str], wanted: Wanted) -> _Header | None:
@@ -97,8 +202,10 @@ def _numbered(lines: list[str], together: int) -> _Header | None:
     There is none if a line above them could be a header of other names, or a row with a slip.
     """
     for row, line in enumerate(lines if together else []):
+        if re.match(rf" *{COMMENT_MARK} ", line):
+            continue
         for separator in _SEPARATORS:
-            cells = _split(line.replace("\t", " ") if separator == " " else line, separator)
+            cells = _split(line, separator)
             if layout.has_numbers(cells, together):
                 above = next((x for x in reversed(lines[:row]) if x.strip(" \t;,")), "")
                 if layout.could_name(_split(above, separator), cells):
@@ -119,5 +226,6 @@ def _separator(line: str, wanted: Wanted) -> str | None:
 
 
 def _split(line: str, separator: str) -> list[str]:
+    line = line.replace("\t", " ") if separator == " " else line
     cells = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]

@@ -3,6 +3,7 @@
 import os
 
 from fracjax.errors import InputError
+from fracjax.io.kinds import check_kind
 from fracjax.io.names import WORKBOOK_SUFFIXES, split_layer
 from fracjax.io.tabular import delimited, workbook
 from fracjax.io.tabular.layout import Wanted
@@ -23,6 +24,7 @@ def read_table(
     sheet = part if sheet is None else sheet
     if not file.is_file():
         raise InputError(f"{file} is a folder. Give a table in it.")
+    check_kind(file)
     if file.suffix.lower() in WORKBOOK_SUFFIXES:
         return workbook.read(file, sheet, wanted, decimal)
     if sheet is not None:

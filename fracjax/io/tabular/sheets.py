@@ -1,11 +1,13 @@
 """The sheets of an Excel or OpenDocument workbook, as text."""
 
 import zipfile
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import python_calamine as calamine
@@ -14,12 +16,12 @@ from numpy.typing import NDArray
 from fracjax.errors import InputError
 from fracjax.io import sizes
 from fracjax.io.names import find_name
+from fracjax.io.tabular.formulas import Corner, not_computed
 from fracjax.io.tabular.layout import HEADER_WITHIN, Rows
+from fracjax.io.tabular.table import NOT_COMPUTED
 
 MAX_BYTES = 500_000_000
 MAX_CELLS = 20_000_000
-
-Corner = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Sheet:
     file: str
     name: str
     content: calamine.CalamineSheet
+    not_computed: Sequence[Corner] = ()  # From the sheet's corner, A1.
 
     @property
     def source(self) -> str:
@@ -52,7 +55,21 @@ class Sheet:
         values = np.array(self.content.to_python(preserve_errors=True), object)
         text = np.frompyfunc(_text, 1, 1)(values)
         is_number = np.frompyfunc(lambda cell: type(cell) in (int, float), 1, 1)(values)
-        return text, frozenset(text[is_number.astype(bool)])
+        return self._with_formulas(text), frozenset(text[is_number.astype(bool)])
+
+    def _with_formulas(self, text: NDArray[Any]) -> NDArray[Any]:
+        """Mark the formulas that have no result. calamine shows them as zeros, or not at all."""
+        places = np.reshape(self.not_computed, (-1, 2)).astype(int) - self.start
+        rows, columns = places[(places >= 0).all(axis=1)].T
+        if not rows.size:
+            return text
+        height, width = np.maximum(text.shape, [rows.max() + 1, columns.max() + 1])
+        if height * width > MAX_CELLS:
+            raise _too_wide(self.source)
+        more = [(0, height - text.shape[0]), (0, width - text.shape[1])]
+        text = np.pad(text, more, constant_values="")
+        text[rows, columns] = NOT_COMPUTED
+        return text
 
     def merged(self) -> list[tuple[int, int, int]]:
         """Return the first row, last row and column of each cell that is merged downward."""
@@ -81,13 +98,12 @@ def read_sheets(path: Path, name: str | None) -> list[Sheet]:
             ]
             if name is not None:
                 names = [find_name(f"sheet of {path.name},", str(name), book.sheet_names)]
-            sheets = [
-                Sheet(path.name, x, book.get_sheet_by_name(x, load_merged_cells=merges))
-                for x in names
-            ]
+            contents = {x: book.get_sheet_by_name(x, load_merged_cells=merges) for x in names}
+        formulas = not_computed(path, names)
+        sheets = [Sheet(path.name, x, contents[x], formulas.get(x, ())) for x in names]
     except calamine.PasswordError:
         raise InputError(f"{path.name} has a password. Save a copy without one.") from None
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, ParseError) as error:
         if "Cell limit" in str(error):
             raise _too_wide(f"A sheet of {path.name}") from None
         raise InputError(

@@ -1,6 +1,7 @@
 """A table's cells, and the numbers and names in them."""
 
 import re
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 from unicodedata import normalize
@@ -9,13 +10,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fracjax.display import not_used
 from fracjax.errors import InputError
 from fracjax.io.names import set_names
 
 _YES = ("true", "yes", "y", "t", "wahr", "ja", "vrai", "oui", "vero", "verdadero", "si", "sì", "sí")
 _NO = ("false", "no", "n", "f", "falsch", "nein", "faux", "non", "falso")
 YES_NO = dict.fromkeys(_YES, 1.0) | dict.fromkeys(_NO, 0.0)
-_FAILED = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+MISSING = frozenset(
+    {"na", "n/a", "n.a.", "<na>", "nan", "null", "none", "nil", "missing", "nd", "n.d."}
+    | {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", "?"}
+)
+NOT_COMPUTED = "#FORMULA?"  # Stands for a formula of which a workbook holds no result.
+FAILED = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 _DATE = re.compile(r"\d+([-./])\d\d?\1\d+( .*)?|\d\d?[-.] ?[A-Z]\w\w|.*\d:\d\d.*")
 
 
@@ -24,7 +31,7 @@ class Table:
     """Cells as text, indexed by the row that a spreadsheet shows them in.
 
     `stored` has the cells that a workbook holds as numbers, in which no mark is in doubt.
-    `blanks` are the ways to write that there is no number.
+    `notes` say what became of other rows.
     """
 
     source: str
@@ -32,25 +39,33 @@ class Table:
     decimal: str | None
     separator: str | None = None
     stored: frozenset[str] = frozenset()
-    blanks: tuple[str, ...] = ("",)
+    notes: tuple[str, ...] = ()
 
     def error(self, position: int, problem: str) -> InputError:
         """Return an error about the row at a position among the data rows."""
         return InputError(f"In {self.source}, row {self.cells.index[position]}, {problem}")
 
-    def numbers(self, column: str, words: dict[str, float] | None = None) -> NDArray[np.float64]:
-        """Return a column's numbers, with NaN for blanks. `words` stand for numbers too."""
+    def numbers(
+        self, column: str, words: dict[str, float] | None = None, missing: Collection[str] = ()
+    ) -> NDArray[np.float64]:
+        """Return a column's numbers. `words` stand for numbers; blanks and `missing` for NaN."""
         codes, distinct = pd.factorize(self.cells[column])
         text = pd.Series([cell.strip().lstrip("'") for cell in distinct.to_numpy()], dtype=object)
         values = np.array(
             text.str.lower().map(words) if words else np.full(len(text), np.nan), float
         )
-        wanted = np.isnan(values) & ~text.isin(self.blanks).to_numpy()
+        spellings = {spell(x) for x in missing for spell in (str.lower, str.upper, str.title)}
+        spellings |= {"NaN"} if "nan" in missing else set()
+        wanted = np.isnan(values) & ~text.isin({"", *spellings}).to_numpy()
         if self.stored:
             stored = wanted & np.array([cell in self.stored for cell in text], bool)
             values[stored], wanted = text[stored].astype(float), wanted & ~stored
         values[wanted] = self._parse(text[wanted], column, codes)
         return values[codes]
+
+    def unused(self, used: Collection[str | None]) -> tuple[str, ...]:
+        """Return the notes on the table's rows, and one that lists the columns not `used`."""
+        return (*self.notes, *not_used([name for name in self.cells if name not in used]))
 
     def labels(self, column: str) -> Any:
         """Return a column's names of sets or tapes, with blanks as missing."""
@@ -58,7 +73,7 @@ class Table:
         spellings: dict[str, str] = {}
         for name in names.dropna().unique():
             first = spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)
-            if first != name or _FAILED.fullmatch(name):
+            if first != name or FAILED.fullmatch(name):
                 problem = f"but {first!r} above. Spell them alike, or clearly apart."
                 raise self.error(
                     int((names == name).argmax()),
@@ -110,9 +125,27 @@ class Table:
         )
 
 
+def could_number_rows(cells: Iterable[str]) -> bool:
+    """Return whether cells count up from row to row, but for a few gaps or fresh starts.
+
+    >>> could_number_rows(["1", "2", "3", "5", "6", "7"]), could_number_rows(["1", "1", "2"])
+    (True, False)
+    """
+    whole = [re.fullmatch(r"\s*(\d{1,15})([.,]0*)?\s*", cell) for cell in cells]
+    numbers = [int(match[1]) for match in whole if match]
+    if len(numbers) < max(2, 0.9 * len(whole)):
+        return False
+    return bool((np.diff(numbers) == 1).mean() >= 0.7)
+
+
 def _why(cell: str) -> str:
     """Return why a cell is no number, and what to do about it."""
-    if _FAILED.fullmatch(cell):
+    if cell == NOT_COMPUTED:
+        return (
+            "which stands for a formula that no spreadsheet has computed. Open the workbook in "
+            "Excel or LibreOffice, recalculate it all, and save it."
+        )
+    if FAILED.fullmatch(cell):
         return "which is the error of a formula. Correct that, or type the value."
     if _DATE.fullmatch(cell):
         return "which is a date or a time. Format the cell as a number, and type it again."

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from fracjax.errors import InputError
@@ -32,16 +31,16 @@ def read(path: Path, name: str | None, wanted: Wanted, decimal: str | None) -> T
         cells = _unmerged(cells, sheet, row, wanted.key(cells[row]))[row:]
     else:
         row, cells = _numbered(cells, sheet, wanted)
-    header = list(cells[0])
+    header, columns = list(cells[0]), list(cells.T)
     first, end = sheet.start[0] + row + 1, layout.width(header)
-    # Remarks and sums beside the table are no part of it, but a full column may hold its flags.
-    frame = pd.DataFrame(cells[:, :end], index=range(first, first + len(cells)), dtype=object)
-    rows = layout.data_rows(frame, header, sheet.source)
-    if end < len(header) and (cells[rows.index - first, end] != "").all():
+    # Remarks and sums beside the table make no rows of it, but they may flag those that it has.
+    data = layout.data_rows(columns[:end], layout.filled_cells(columns[:end]), sheet.source)
+    if end < len(header) and columns[end][data].all():
         raise InputError(
             f"In {sheet.source}, the column after {header[end - 1]!r} has no name in row {first}. "
             "Name it, or delete it."
         )
+    rows = layout.named_cells(columns, header, data, first)
     return Table(sheet.source, rows, decimal, None, stored)
 
 
@@ -79,6 +78,8 @@ def _numbered(cells: NDArray[Any], sheet: Sheet, wanted: Wanted) -> tuple[int, N
             if layout.could_name(above, names):
                 break
             rows = cells[row:, (cells[row:] != "").any(axis=0)]
+            if wanted.check_headless:
+                wanted.check_headless(sheet.source, rows[: layout.HEADER_WITHIN].tolist())
             return row - 1, np.vstack([layout.numbered(rows.shape[1]), rows])
         if layout.has_numbers(names, 2):
             break  # It is a row with a slip, not a title.
