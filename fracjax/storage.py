@@ -1,10 +1,12 @@
-"""Saving results without ever leaving a half-written file or harming an input."""
+"""Saving results without ever leaving a half-written file."""
 
 import json
 import os
+import shutil
 import tempfile
+import time
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -15,6 +17,8 @@ import numpy as np
 from fracjax.errors import InputError
 
 _MANIFEST = "manifest.json"
+_SCRATCH, _LOCK = ".unfinished-", "lock"
+_STARTING_SECONDS = 5
 
 
 class Format(NamedTuple):
@@ -30,34 +34,77 @@ class Format(NamedTuple):
 
 
 @contextmanager
-def staged(folder: str | os.PathLike[str], inputs: Iterable[Path] = ()) -> Iterator[Path]:
-    """Yield a scratch folder, whose files move into `folder` once all of them are written.
-
-    After an error, or if one of them would replace one of `inputs`, none moves.
-    """
+def staged(folder: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a scratch folder, whose files move into `folder` once all of them are written."""
     folder = Path(folder).expanduser()
+    with scratch_folder(folder) as scratch:
+        yield scratch
+        move_into(scratch, folder)
+
+
+@contextmanager
+def scratch_folder(folder: Path, only_writer_of: str | None = None) -> Iterator[Path]:
+    """Yield a hidden folder within `folder`, having cleared those that killed runs left there.
+
+    Each holds a lock, which the system releases when its process ends. With `only_writer_of`, it is
+    an error if another process, or thread, is at work under the same name.
+    """
+    import filelock
+
+    check_is_folder(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    prefix = _SCRATCH if only_writer_of is None else f"{_SCRATCH}{only_writer_of}-"
+    with (
+        tempfile.TemporaryDirectory(prefix=prefix, dir=folder) as name,
+        filelock.FileLock(Path(name, _LOCK)),
+    ):
+        for other in folder.glob(f"{_SCRATCH}*"):
+            if other.name == Path(name).name or other.is_symlink():
+                continue
+            if not _is_in_use(other):
+                shutil.rmtree(other, ignore_errors=True)
+            elif only_writer_of and other.name.startswith(prefix):
+                raise InputError(f"Another run is writing to {folder}. Wait, or choose another.")
+        (files := Path(name, "files")).mkdir()
+        yield files
+
+
+def _is_in_use(scratch: Path) -> bool:
+    import filelock
+
+    try:
+        if not any(scratch.iterdir()):  # Its lock may be about to be made.
+            return time.time() - scratch.stat().st_mtime < _STARTING_SECONDS
+        with filelock.FileLock(scratch / _LOCK, blocking=False):
+            return False
+    except FileNotFoundError:  # Its run has just ended.
+        return False
+    except OSError:  # It is locked, or it is another user's.
+        return True
+
+
+def move_into(scratch: Path, folder: Path) -> None:
+    """Move a scratch folder's files into place. If one cannot be replaced, none moves."""
+    files = sorted(path for path in scratch.rglob("*") if path.is_file())
+    moves = {file: folder / file.relative_to(scratch) for file in files}
+    for target in moves.values():
+        check_replaceable(target)
+    for parent in {target.parent for target in moves.values()}:
+        parent.mkdir(exist_ok=True)
+    for file, target in moves.items():
+        file.replace(target)
+
+
+def check_is_folder(folder: Path) -> None:
+    """Raise if a file has the name that the results' folder is to have."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give a folder for the results.")
-    folder.mkdir(parents=True, exist_ok=True)
-    inputs = [path for path in inputs if path.exists()]
-    with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=folder) as name:
-        scratch = Path(name)
-        yield scratch
-        files = sorted(path for path in scratch.rglob("*") if path.is_file())
-        moves = {file: folder / file.relative_to(scratch) for file in files}
-        for target in moves.values():
-            _check_replaceable(target, inputs)
-        for parent in {target.parent for target in moves.values()}:
-            parent.mkdir(exist_ok=True)
-        for file, target in moves.items():
-            file.replace(target)
 
 
-def _check_replaceable(target: Path, inputs: list[Path]) -> None:
+def check_replaceable(target: Path) -> None:
+    """Raise if a file is read-only, or another program has it open."""
     if not target.exists():
         return
-    if any(map(target.samefile, inputs)):
-        raise InputError(f"The results would replace the input {target}. Choose another folder.")
     try:
         target.open("r+b").close()  # Windows would refuse the move, once others had been made.
     except OSError as error:

@@ -26,7 +26,7 @@ PAGES = (
 def test_the_guides_examples_run(tmp_path, monkeypatch):
     guide = "".join((DOCS / page).read_text("utf-8") for page in PAGES)
     monkeypatch.chdir(tmp_path)
-    run_demo(Path("fracjax-demo"), seed=0)
+    run_demo(seed=0).save("fracjax-demo", figures=False)
     names = {}
     exec("".join(re.findall(r"```python\n(.*?)```", guide, re.DOTALL)), names)
     plt.close("all")

@@ -10,8 +10,8 @@ from fracjax import InputError
 from fracjax.storage import staged
 
 
-def write(folder, inputs=(), error=None):
-    with staged(folder, inputs) as scratch:
+def write(folder, error=None):
+    with staged(folder) as scratch:
         for name in ("a.txt", "b.txt"):
             (scratch / name).write_text("new")
         if error:
@@ -36,13 +36,6 @@ def test_a_failed_write_changes_nothing(tmp_path):
     assert contents(tmp_path) == {"a.txt": "old"}
 
 
-def test_an_input_is_never_replaced(tmp_path):
-    (tmp_path / "b.txt").write_text("input")
-    with pytest.raises(InputError, match="replace the input"):
-        write(tmp_path, [tmp_path / ".." / tmp_path.name / "b.txt"])
-    assert contents(tmp_path) == {"b.txt": "input"}
-
-
 def test_a_file_that_cannot_be_replaced_stops_every_move(tmp_path):
     (tmp_path / "a.txt").write_text("old")
     (tmp_path / "b.txt").mkdir()
@@ -65,7 +58,7 @@ def test_a_full_disk_leaves_earlier_results_whole(analysis, room, tmp_path):
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
     try:
         with pytest.raises(OSError, match=r"network\.gpkg"):
-            analysis.save(tmp_path)
+            analysis.save(tmp_path, overwrite=True)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert contents(tmp_path) == {"network.gpkg": "old"}
@@ -83,8 +76,16 @@ def test_a_kill_in_the_middle_of_a_write_leaves_earlier_results_whole(tmp_path):
         assert writer.stdout.readline().strip() == b"writing"
         writer.kill()
     assert (tmp_path / "a.txt").read_text() == "old"
+    assert len(list(tmp_path.glob(".unfinished-*"))) == 1
     write(tmp_path)
-    assert (tmp_path / "a.txt").read_text() == "new"
+    assert contents(tmp_path) == {"a.txt": "new", "b.txt": "new"}
+
+
+def test_the_scratch_folder_of_a_live_run_is_left_alone(tmp_path):
+    with staged(tmp_path) as scratch:
+        (scratch / "c.txt").write_text("slow")
+        write(tmp_path)
+    assert contents(tmp_path) == {"a.txt": "new", "b.txt": "new", "c.txt": "slow"}
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from fracjax.cli.experiment import experiment
 from fracjax.cli.facets import facets
 from fracjax.cli.lengths import lengths
 from fracjax.cli.network import network
+from fracjax.cli.output import Command
 from fracjax.cli.planes import planes
 from fracjax.cli.report import report
 from fracjax.cli.spacing import spacing
@@ -21,15 +22,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(report)
-app.command()(lengths)
-app.command()(spacing)
-app.command()(network)
-app.command()(planes)
-app.command()(facets)
-app.command()(dfn)
-app.command()(experiment)
-app.command()(demo)
+for command in (report, lengths, spacing, network, planes, facets, dfn, experiment, demo):
+    app.command(cls=Command)(command)
 
 
 def _show_version(wanted: bool) -> None:

@@ -8,10 +8,13 @@ from typer import Argument, Option
 
 from fracjax.cli import options
 from fracjax.cli.options import Number, Text
+from fracjax.cli.output import Output
 from fracjax.cli.running import Device, running
+from fracjax.errors import InputError
 
 
 def dfn(
+    context: typer.Context,
     traces: Annotated[list[str] | None, Argument(help="Files of traces, one for each set.")] = None,
     boundary: options.Boundary = None,
     cloud: options.Cloud = None,
@@ -32,6 +35,7 @@ def dfn(
     join: options.Join = False,
     figures: options.Figures = True,
     figure_format: options.FigureFormat = None,
+    overwrite: options.Overwrite = False,
     device: Device = None,
 ) -> None:
     """Write a fracture network for dfnWorks, PorePy, FracMan and ParaView."""
@@ -40,6 +44,9 @@ def dfn(
 
         drawing = options.drawing(figures, figure_format)
         files, network = options.files(traces or [], boundary, cloud), None
+        if not files:
+            raise InputError("Give a trace map with its boundary, a cloud (--cloud), or both.")
+        output = Output(context, out, files, overwrite=overwrite)
         show("Reading")
         if traces:
             network = options.read_map(traces, boundary, set_column, sets, tolerance, crs, join)
@@ -52,7 +59,12 @@ def dfn(
                 models=models,
                 side=side,
                 sets=sets,
+                set_column=set_column,
+                tolerance=tolerance,
+                join=join or None,
             )
+        if cloud is None:
+            options.refuse("a cloud", patch_column=patch_column)
         show("Fitting (a first run also compiles)")
         analysis = fj.analyse_dfn(
             network,
@@ -66,6 +78,5 @@ def dfn(
             models=options.names(models),
         )
         show("Writing the networks, tables and figures")
-        out = out or Path(f"{files[0].stem}_dfn")
-        analysis.save(out, figures=drawing)
-    typer.echo(f"{analysis}\n\nThe results are in {out}")
+        output.recorded(analysis).save(output.folder, figures=drawing, overwrite=overwrite)
+    typer.echo(f"{analysis}\n\nThe results are in {output.folder}")

@@ -7,10 +7,12 @@ import typer
 from typer import Argument, Option
 
 from fracjax.cli import options
+from fracjax.cli.output import Output
 from fracjax.cli.running import Device, running
 
 
 def experiment(
+    context: typer.Context,
     specification: Annotated[
         str, Argument(help="A TOML file of settings, or study for the manual's study of bias.")
     ],
@@ -23,6 +25,7 @@ def experiment(
     check: Annotated[bool, Option("--check", help="List the cells, and run nothing.")] = False,
     figures: options.Figures = True,
     figure_format: options.FigureFormat = None,
+    overwrite: options.Overwrite = False,
     device: Device = None,
 ) -> None:
     """Simulate outcrops over a grid of settings, and score each way to treat censoring."""
@@ -36,9 +39,9 @@ def experiment(
         summary = str(plan)
         if not check:
             show("Simulating (a first run also compiles)")
-            out = out or Path(f"{path.stem}_experiment")
-            results = plan.run(out, scheduler=scheduler)
+            output = Output(context, out, [path], overwrite=overwrite)
+            results = plan.run(output.folder, scheduler=scheduler)
             show("Writing tables and figures")
-            results.save(out, figures=drawing, inputs=[path])
-            summary = f"{results}\n\nThe results are in {out}"
+            output.recorded(results).save(output.folder, figures=drawing, overwrite=overwrite)
+            summary = f"{results}\n\nThe results are in {output.folder}"
     typer.echo(summary)

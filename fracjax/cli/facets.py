@@ -8,10 +8,12 @@ from typer import Argument, Option
 
 from fracjax.cli import options
 from fracjax.cli.options import Number, Text
+from fracjax.cli.output import Output
 from fracjax.cli.running import Device, running
 
 
 def facets(
+    context: typer.Context,
     cloud: Annotated[str, Argument(help="A point cloud, as text, LAS, LAZ or PLY.")],
     out: Annotated[Path | None, Option(help="The results' folder. Default: NAME_facets.")] = None,
     noise: Annotated[
@@ -30,6 +32,7 @@ def facets(
     point_format: options.PointFormat = None,
     figures: options.Figures = True,
     figure_format: options.FigureFormat = None,
+    overwrite: options.Overwrite = False,
     device: Device = None,
 ) -> None:
     """Find a point cloud's planar facets and their orientation sets."""
@@ -42,6 +45,7 @@ def facets(
             options.files([cloud], None),
             outcrop and options.attitude(outcrop, "--outcrop"),
         )
+        output = Output(context, out, files, overwrite=overwrite)
         show("Reading")
         points = fj.read_cloud(cloud, columns=options.names(columns), decimal=decimal)
         point_format = output_format(points, point_format)
@@ -56,6 +60,11 @@ def facets(
             min_points=min_points,
         )
         show("Writing the cloud, tables and figures")
-        out = out or Path(f"{files[0].stem}_facets")
-        analysis.save(out, point_format=point_format, shape=shape, figures=drawing)
-    typer.echo(f"{analysis}\n\nThe results are in {out}")
+        output.recorded(analysis).save(
+            output.folder,
+            point_format=point_format,
+            shape=shape,
+            figures=drawing,
+            overwrite=overwrite,
+        )
+    typer.echo(f"{analysis}\n\nThe results are in {output.folder}")

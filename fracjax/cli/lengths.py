@@ -8,11 +8,13 @@ import typer
 from typer import Option
 
 from fracjax.cli import options
+from fracjax.cli.output import Output
 from fracjax.cli.running import Device, running
 from fracjax.errors import InputError
 
 
 def lengths(
+    context: typer.Context,
     traces: Annotated[
         list[str],
         typer.Argument(
@@ -62,6 +64,7 @@ def lengths(
     decimal: options.Decimal = None,
     figures: options.Figures = True,
     figure_format: options.FigureFormat = None,
+    overwrite: options.Overwrite = False,
     device: Device = None,
 ) -> None:
     """Rank length distributions for a trace map or a table of lengths."""
@@ -69,7 +72,8 @@ def lengths(
         import fracjax as fj
 
         drawing = options.drawing(figures, figure_format)
-        files = options.files(traces, boundary)
+        files = options.files(traces, boundary, str(families) if families else None)
+        output = Output(context, out, files, overwrite=overwrite)
         show("Reading")
         data: Any
         if options.is_map(files, boundary):
@@ -83,7 +87,14 @@ def lengths(
         elif len(traces) > 1:
             raise InputError("Give one table at a time. A column named set keeps its sets apart.")
         else:
-            options.refuse("a map", tolerance=tolerance, crs=crs, block_size=block_size, sets=sets)
+            options.refuse(
+                "a map",
+                tolerance=tolerance,
+                crs=crs,
+                block_size=block_size,
+                sets=sets,
+                join=join or None,
+            )
             data = fj.read_length_sets(
                 traces[0],
                 set_column,
@@ -109,9 +120,8 @@ def lengths(
             censor_abutting=censor_abutting,
         )
         show("Writing tables and figures")
-        out = out or Path(f"{files[0].stem}_lengths")
-        analysis.save(out, figures=drawing)
-    typer.echo(f"{analysis}\n\nThe results are in {out}")
+        output.recorded(analysis).save(output.folder, figures=drawing, overwrite=overwrite)
+    typer.echo(f"{analysis}\n\nThe results are in {output.folder}")
 
 
 def _fixed(settings: list[str]) -> dict[str, dict[str, float]]:
@@ -120,9 +130,11 @@ def _fixed(settings: list[str]) -> dict[str, dict[str, float]]:
         name, _, value = setting.partition("=")
         try:
             model, parameter = name.strip().split(".")
-            fixed.setdefault(model, {})[parameter] = float(value)
+            number = float(value)
         except ValueError:
             raise InputError(f"--fix takes MODEL.PARAMETER=NUMBER, not {setting!r}.") from None
+        if fixed.setdefault(model, {}).setdefault(parameter, number) != number:
+            raise InputError(f"--fix gives {name.strip()} two values. Keep one.")
     return fixed
 
 

@@ -8,10 +8,12 @@ from typer import Option
 
 from fracjax.cli import options
 from fracjax.cli.options import Number, Text
+from fracjax.cli.output import Output
 from fracjax.cli.running import reporting
 
 
 def network(
+    context: typer.Context,
     traces: options.Traces,
     boundary: options.Boundary = None,
     out: Annotated[Path | None, Option(help="The results' folder. Default: NAME_network.")] = None,
@@ -31,6 +33,7 @@ def network(
     join: options.Join = False,
     figures: options.Figures = True,
     figure_format: options.FigureFormat = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Find a trace map's topology, sets and intensity, and its flaws."""
     with reporting() as show:
@@ -38,6 +41,7 @@ def network(
 
         drawing = options.drawing(figures, figure_format)
         files = options.files(traces, boundary, domains)
+        output = Output(context, out, files, overwrite=overwrite)
         show("Reading")
         mapped = options.read_map(traces, boundary, set_column, sets, tolerance, crs, join)
         show("Finding nodes and intensity")
@@ -45,7 +49,6 @@ def network(
             mapped, domains, domain_column, cell=cell, radius=radius, circles=circles
         )
         show("Writing tables and figures")
-        out = out or Path(f"{files[0].stem}_network")
-        analysis.save(out, figures=drawing)
+        output.recorded(analysis).save(output.folder, figures=drawing, overwrite=overwrite)
         summary = str(analysis)
-    typer.echo(f"{summary}\n\nThe results are in {out}")
+    typer.echo(f"{summary}\n\nThe results are in {output.folder}")

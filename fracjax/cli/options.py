@@ -62,6 +62,14 @@ Dip = Annotated[
     list[str] | None,
     Option(help="A dip or an attitude, such as 80 or 120/80, or a set's: a=120/80. Repeatable."),
 ]
+Overwrite = Annotated[
+    bool,
+    Option(
+        "--overwrite",
+        help="Also replace another command's results in the folder, and files that you changed "
+        "or put there under the results' names.",
+    ),
+]
 Order = Annotated[str, Option(help="Rank by aic or by mean_rank.")]
 Seed = Annotated[int, Option(min=0, help="The seed of the replicates.")]
 Figures = Annotated[bool, Option(help="Whether to draw the figures.")]
@@ -152,10 +160,13 @@ def angles(text: str | None) -> float | dict[str, float] | None:
     try:
         if text is None or "=" not in text:
             return None if text is None else float(text)
-        pairs = (part.rpartition("=") for part in text.split(","))
-        return {name.strip(): float(value) for name, _, value in pairs}
+        pairs = [part.rpartition("=") for part in text.split(",")]
+        found = {name.strip(): float(value) for name, _, value in pairs}
     except ValueError:
         raise InputError(f"--angle takes a number, or as in J1=60,J2=30, not {text!r}.") from None
+    if len(found) < len(pairs):
+        raise InputError(f"--angle names a set twice in {text!r}. Give each one angle.")
+    return found
 
 
 def attitude(text: str, option: str) -> Any:

@@ -8,10 +8,12 @@ from typer import Option
 
 from fracjax.cli import options
 from fracjax.cli.options import Number, Text
+from fracjax.cli.output import Output
 from fracjax.cli.running import Device, running
 
 
 def planes(
+    context: typer.Context,
     file: Annotated[
         str,
         typer.Argument(help="Points as text, LAS, LAZ or PLY, or 3D lines in a DXF or GIS file."),
@@ -44,15 +46,16 @@ def planes(
     figures: options.Figures = True,
     figure_format: options.FigureFormat = None,
     show_patch: Annotated[Text, Option(help="The patch to draw. Default: the largest.")] = None,
+    overwrite: options.Overwrite = False,
     device: Device = None,
 ) -> None:
     """Fit planes to picked points, 3D lines or a point cloud."""
     with running(device) as show:
         import fracjax as fj
-        from fracjax.io.names import split_layer
         from fracjax.io.points.files import output_format
 
         drawing = options.drawing(figures, figure_format)
+        output = Output(context, out, options.files([file], None), overwrite=overwrite)
         show("Reading")
         cloud = fj.read_cloud(file, columns=options.names(columns), decimal=decimal)
         point_format = output_format(cloud, point_format)
@@ -74,10 +77,14 @@ def planes(
         given = options.given(**chosen)
         analysis = fj.analyse_planes(cloud, patch_column, **given)
         show("Writing tables and figures")
-        path = split_layer(file)[0]
-        out = out or Path(f"{path.stem}_planes")
-        analysis.save(out, point_format=point_format, figures=drawing, patch=show_patch)
-    typer.echo(f"{analysis}\n\nThe results are in {out}")
+        output.recorded(analysis).save(
+            output.folder,
+            point_format=point_format,
+            figures=drawing,
+            patch=show_patch,
+            overwrite=overwrite,
+        )
+    typer.echo(f"{analysis}\n\nThe results are in {output.folder}")
 
 
 def _number_or_name(text: str) -> float | str:

@@ -8,10 +8,13 @@ from typer import Argument, Option
 
 from fracjax.cli import options
 from fracjax.cli.options import Text
+from fracjax.cli.output import Output
 from fracjax.cli.running import Device, running
+from fracjax.errors import InputError
 
 
 def report(
+    context: typer.Context,
     files: Annotated[
         list[str] | None,
         Argument(
@@ -50,6 +53,7 @@ def report(
     figure_format: Annotated[
         str, Option(help="Further formats for the figures: png or pdf, between commas.")
     ] = "svg",
+    overwrite: options.Overwrite = False,
     device: Device = None,
 ) -> None:
     """Write one HTML page on a map, a table or a cloud, with its tables and figures."""
@@ -58,6 +62,9 @@ def report(
 
         options.drawing(True, figure_format)
         paths = options.files(files or [], boundary, cloud)
+        if not paths:
+            raise InputError("Give a trace map with its boundary, a table, or a cloud.")
+        output = Output(context, out, paths, overwrite=overwrite)
         reading = options.given(
             set_column=set_column,
             tolerance=tolerance,
@@ -88,5 +95,7 @@ def report(
             **reading,
         )
         show("Writing the page, tables and figures")
-        page = result.save(out or f"{paths[0].stem}_report", figures=figure_format)
+        page = output.recorded(result).save(
+            output.folder, figures=figure_format, overwrite=overwrite
+        )
     typer.echo(f"{result}\n\nThe report is {page}")

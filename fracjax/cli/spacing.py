@@ -8,11 +8,13 @@ from typer import Argument, Option
 
 from fracjax.cli import options
 from fracjax.cli.options import Number, Text
+from fracjax.cli.output import Output
 from fracjax.cli.running import Device, running
 from fracjax.errors import InputError
 
 
 def spacing(
+    context: typer.Context,
     traces: Annotated[
         list[str],
         Argument(help="Files of traces, one for each set, or one table of positions on a tape."),
@@ -43,6 +45,7 @@ def spacing(
     join: options.Join = False,
     figures: options.Figures = True,
     figure_format: options.FigureFormat = None,
+    overwrite: options.Overwrite = False,
     device: Device = None,
 ) -> None:
     """Measure each set's spacing, on a trace map or along a tape."""
@@ -58,6 +61,7 @@ def spacing(
             "decimal": decimal,
             "scanline_column": scanline_column,
         }
+        output = Output(context, out, files, overwrite=overwrite)
         show("Reading")
         if options.is_map(files, boundary):
             options.refuse("a table", **on_tape)
@@ -66,7 +70,9 @@ def spacing(
         elif len(traces) > 1:
             raise InputError("Give one table at a time, or a --boundary for files of traces.")
         else:
-            options.refuse("a map", **on_map, sets=sets, tolerance=tolerance, crs=crs)
+            options.refuse(
+                "a map", **on_map, sets=sets, tolerance=tolerance, crs=crs, join=join or None
+            )
             given = options.given(**on_tape)
             data = fj.read_tapes(traces[0], only=only, set_column=set_column, **given)
         show("Measuring and fitting (a first run also compiles the models)")
@@ -75,6 +81,5 @@ def spacing(
             data, **on_map, fit=fit, models=names, method=method, order=order, seed=seed
         )
         show("Writing tables and figures")
-        out = out or Path(f"{files[0].stem}_spacing")
-        analysis.save(out, figures=drawing)
-    typer.echo(f"{analysis}\n\nThe results are in {out}")
+        output.recorded(analysis).save(output.folder, figures=drawing, overwrite=overwrite)
+    typer.echo(f"{analysis}\n\nThe results are in {output.folder}")

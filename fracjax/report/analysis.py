@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,17 @@ from fracjax.display import Printable
 from fracjax.errors import InputError
 from fracjax.io.writers import write_csv
 from fracjax.report.charts import Chart, Figures, formats_of
-from fracjax.storage import staged
+from fracjax.report.folders import results_folder
+from fracjax.report.runs import Run
 
 Tables = dict[str, pd.DataFrame]
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Analysis(Printable):
-    """A result that fills a folder."""
+    """A result that fills a folder. Its `run` says what made it."""
+
+    run: Run = field(default=Run("analysis"), kw_only=True)
 
     @property
     def files(self) -> Sequence[Path]:
@@ -42,8 +47,11 @@ class Analysis(Printable):
         *,
         figures: Figures = True,
         inputs: Iterable[Path] = (),
+        overwrite: bool = False,
     ) -> None:
         """Write the tables, figures and other files into a folder: all of them, or none.
+
+        They take the place of the last run's, and ``run.json`` says what made them.
 
         Parameters
         ----------
@@ -52,8 +60,11 @@ class Analysis(Printable):
             ``["png", "svg", "pdf"]``.
         inputs
             Files that must not be replaced, besides those that the data were read from.
+        overwrite
+            Whether to replace another command's results, files that you changed, and your own
+            files of the same names.
         """
-        with self._saving(folder, self.charts(), figures, inputs) as scratch:
+        with self._saving(folder, self.charts(), figures, inputs, overwrite) as scratch:
             self.write_other_files(scratch)
 
     @contextmanager
@@ -63,9 +74,12 @@ class Analysis(Printable):
         charts: Iterable[Chart],
         figures: Figures,
         inputs: Iterable[Path],
+        overwrite: bool,
+        **settings: object,
     ) -> Iterator[Path]:
         formats = formats_of(figures)
-        with staged(folder, [*self.files, *inputs]) as scratch:
+        run = self.run.given([*self.files, *inputs], **settings)
+        with results_folder(folder, run, overwrite=overwrite) as scratch:
             yield scratch
             for stem, table in self.tables().items():
                 write_csv(table, scratch / f"{stem}.csv")

@@ -23,6 +23,7 @@ from fracjax.report.charts import Chart
 from fracjax.report.dfnworks import stochastic_driver
 from fracjax.report.facets import FacetAnalysis, analyse_facets
 from fracjax.report.planes import PlaneAnalysis, analyse_planes
+from fracjax.report.runs import recorded
 from fracjax.storage import Format, files_of
 
 FORMAT = Format("fracjax dfn model", 1)
@@ -109,6 +110,7 @@ class DfnAnalysis(Analysis):
         (folder / "model_dfnworks.py").write_text(driver, "utf-8")
 
 
+@recorded("dfn")
 def analyse_dfn(
     network: Network | None = None,
     cloud: Cloud | None = None,

@@ -9,17 +9,30 @@ from fracjax.errors import InputError
 from fracjax.io import dfn_formats
 from fracjax.io.writers import write_csv, write_json
 from fracjax.report.dfnworks import polygon_driver
-from fracjax.storage import Format, staged
+from fracjax.report.folders import RECORD, results_folder
+from fracjax.report.runs import Run
+from fracjax.storage import Format
 
 FORMAT = Format("fracjax fractures", 1)
 MAX_FRACTURES = 200_000
 
 
-def export(fractures: Fractures, folder: str | os.PathLike[str], stem: str = "fractures") -> None:
-    """Write fractures for dfnWorks, PorePy, FracMan and ParaView, and as CSV and JSON."""
+def export(
+    fractures: Fractures,
+    folder: str | os.PathLike[str],
+    stem: str = "fractures",
+    *,
+    overwrite: bool = False,
+) -> None:
+    """Write fractures for dfnWorks, PorePy, FracMan and ParaView, and as CSV and JSON.
+
+    The files' names start with `stem`, so a folder can hold several exports. `overwrite` is as for
+    `LengthAnalysis.save`.
+    """
     if not isinstance(fractures, Fractures):
         raise InputError("Give Fractures, from fracjax.fractures(planes) or model.draw().")
-    with staged(folder) as scratch:
+    run = Run("export").given(stem=stem, fractures=len(fractures), unit=fractures.unit)
+    with results_folder(folder, run, overwrite=overwrite, record=f"{stem}_{RECORD}") as scratch:
         write(fractures, scratch, stem)
 
 

@@ -13,6 +13,7 @@ from fracjax.display import Block, counted
 from fracjax.report.analysis import Analysis, Tables
 from fracjax.report.charts import Chart
 from fracjax.report.experiment_files import Folder, Rows
+from fracjax.report.runs import Run
 from fracjax.synthetic.grid import varied
 
 _WORDS = ("family", "parameters", "window", "method", "model", "quantity", "relative")
@@ -32,7 +33,8 @@ class ExperimentResults(Analysis):
         """Gather the rows of the cells that are done, out of so many."""
         table = pd.DataFrame([{"cell": i, **row} for i in sorted(done) for row in done[i]])
         numbers = [name for name in table if name not in (*_WORDS, *_COUNTS)]
-        return cls(table.astype(dict.fromkeys(numbers, float)), count - len(done))
+        table = table.astype(dict.fromkeys(numbers, float))
+        return cls(table, count - len(done), run=Run("experiment").given(cells=count))
 
     def blocks(self) -> Iterator[Block]:
         if self.unfinished:

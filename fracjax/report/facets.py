@@ -22,6 +22,7 @@ from fracjax.planes.sets.finding import OrientationSets, find_sets
 from fracjax.report import dfn_files, plane_charts
 from fracjax.report.analysis import Analysis, Tables, check_read
 from fracjax.report.charts import Chart, Figures
+from fracjax.report.runs import recorded
 from fracjax.sample import Sample
 from fracjax.storage import files_of
 
@@ -71,13 +72,17 @@ class FacetAnalysis(Analysis):
         shape: str = "polygon",
         figures: Figures = True,
         inputs: Iterable[Path] = (),
+        overwrite: bool = False,
     ) -> None:
         """Write the labelled cloud, the tables, the facets as fractures, and the figures.
 
-        `point_format` is as for `PlaneAnalysis.save`, and `shape` as for `fractures`.
+        `point_format` is as for `PlaneAnalysis.save`, and `shape` as for `fractures`. The rest
+        are as for `LengthAnalysis.save`.
         """
         kind = output_format(self.cloud, point_format)
-        with self._saving(folder, self.charts(), figures, inputs) as scratch:
+        with self._saving(
+            folder, self.charts(), figures, inputs, overwrite, shape=shape
+        ) as scratch:
             if self.facets.accepted.any():
                 dfn_files.write(self.fractures(shape), scratch, "fractures")
             self.write_points(scratch, kind)
@@ -108,6 +113,7 @@ class FacetAnalysis(Analysis):
         write_cloud(self.cloud, pd.DataFrame(fields, copy=False), folder / f"points.{kind}")
 
 
+@recorded("facets")
 def analyse_facets(
     cloud: Cloud,
     *,

@@ -34,6 +34,7 @@ def document(analysis: "LengthAnalysis") -> dict[str, Any]:
     return {
         **FORMAT.header,
         "fracjax": version("fracjax"),
+        "measure": analysis.measure,
         "map": network
         and {
             "crs": network.crs and network.crs.to_string(),

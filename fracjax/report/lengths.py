@@ -29,6 +29,7 @@ from fracjax.report import (
 from fracjax.report.analysis import Analysis, Tables
 from fracjax.report.charts import Chart
 from fracjax.report.length_uncertainty import BetweenSets, SetUncertainty
+from fracjax.report.runs import recorded
 from fracjax.sample import Sample
 from fracjax.storage import files_of
 from fracjax.synthetic.trust import OutcropCheck, check_outcrop, check_precision
@@ -54,6 +55,8 @@ class LengthAnalysis(Analysis):
         no replicates, they are empty and None.
     tails, checks
         Where asked for, each set's power-law tail, and its check by simulation or why it has none.
+    measure
+        What the samples are of: ``"length"`` or ``"spacing"``.
     """
 
     network: "Network | None"
@@ -65,6 +68,7 @@ class LengthAnalysis(Analysis):
     between_sets: BetweenSets | None
     tails: Mapping[str, PowerLawTail]
     checks: Mapping[str, OutcropCheck | str]
+    measure: str = "length"
 
     def blocks(self) -> Iterator[Block]:
         if self.network is not None:
@@ -120,6 +124,7 @@ class LengthAnalysis(Analysis):
             write_layers({"traces": traces, "boundary": boundary}, folder / "flagged_traces.gpkg")
 
 
+@recorded("lengths")
 def analyse_lengths(
     data: "Network | Sample | Mapping[str, Sample]",
     models: Iterable[str | Family] | None = None,

@@ -18,6 +18,7 @@ from fracjax.network.network import Network
 from fracjax.report import network_charts
 from fracjax.report.analysis import Analysis, Tables, check_read
 from fracjax.report.charts import Chart
+from fracjax.report.runs import recorded
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,6 +123,7 @@ class NetworkAnalysis(Analysis):
         return self.main_tables() | {name: table.reset_index() for name, table in indexed.items()}
 
 
+@recorded("network")
 def analyse_network(
     network: Network,
     domains: Any = None,

@@ -22,6 +22,7 @@ from fracjax.planes.result import Planes
 from fracjax.report import plane_charts
 from fracjax.report.analysis import Analysis, Tables, check_read
 from fracjax.report.charts import Chart, Figures
+from fracjax.report.runs import recorded
 from fracjax.storage import files_of
 
 
@@ -45,15 +46,16 @@ class PlaneAnalysis(Analysis):
         figures: Figures = True,
         patch: Any = None,
         inputs: Iterable[Path] = (),
+        overwrite: bool = False,
     ) -> None:
         """Write the planes, the points with their new fields, and the figures.
 
         `point_format` is ``"csv"``, ``"laz"`` or ``"ply"``, and by default like the input's.
-        `patch` is the one to draw, and by default the one with most points. `figures` and
-        `inputs` are as for `LengthAnalysis.save`.
+        `patch` is the one to draw, and by default the one with most points. `figures`, `inputs`
+        and `overwrite` are as for `LengthAnalysis.save`.
         """
         kind = output_format(self.cloud, point_format)
-        with self._saving(folder, self.charts(patch), figures, inputs) as scratch:
+        with self._saving(folder, self.charts(patch), figures, inputs, overwrite) as scratch:
             write_cloud(self.cloud, self._point_fields(), scratch / f"points.{kind}")
             for table in self.tables().values():
                 write_layers(self._layers(table), scratch / "planes.gpkg")
@@ -111,6 +113,7 @@ class PlaneAnalysis(Analysis):
         return {name: gpd.GeoDataFrame(table, geometry=x, crs=crs) for name, x in shapes.items()}
 
 
+@recorded("planes")
 def analyse_planes(
     cloud: Cloud,
     patch_column: str | None = None,

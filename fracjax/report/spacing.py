@@ -19,6 +19,7 @@ from fracjax.network.spacings import Spacings
 from fracjax.report.analysis import Analysis, Tables, check_read, stacked
 from fracjax.report.charts import MAP, Chart, file_stems
 from fracjax.report.lengths import LengthAnalysis, analyse_lengths
+from fracjax.report.runs import recorded
 from fracjax.storage import files_of
 
 
@@ -93,6 +94,7 @@ class SpacingAnalysis(Analysis):
         return stacked({name: found.pieces for name, found in self.spacings.items()})
 
 
+@recorded("spacing")
 def analyse_spacing(
     data: Network | Spacings | Mapping[str, Spacings],
     *,
@@ -129,6 +131,7 @@ def analyse_spacing(
     if fit:
         try:
             fits = analyse_lengths({name: x.sample for name, x in spacings.items()}, **options)
+            fits = replace(fits, measure="spacing", run=replace(fits.run, command="spacing"))
         except FitError as error:  # The mean and the arrangement need no model.
             reason = (f"No model could be fitted. {error}",)
             spacings = {name: replace(x, notes=x.notes + reason) for name, x in spacings.items()}

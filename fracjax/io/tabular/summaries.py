@@ -7,7 +7,7 @@ unlikely to be chance. The more a row stands out in other ways, the less unlikel
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -42,7 +42,7 @@ class _Statistic(NamedTuple):
     """Its name, its value along an axis, and how much less often tables have it than a sum."""
 
     name: str
-    of: Callable[..., Floats]
+    of: Callable[..., Any]
     rarity: float
 
 

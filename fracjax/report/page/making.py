@@ -25,8 +25,10 @@ from fracjax.report.page import provenance, reading
 from fracjax.report.page.parts import Parts
 from fracjax.report.page.result import Report
 from fracjax.report.page.sections import SECTIONS, Section
+from fracjax.report.runs import Run
 from fracjax.report.spacing import analyse_spacing
 from fracjax.sample import Sample
+from fracjax.storage import files_of
 
 
 def make_report(
@@ -93,7 +95,9 @@ def make_report(
     if cloud is None:
         _refuse("a cloud", patch_column=patch_column)
 
-    parts, inputs = Parts(), provenance.checksums(data, cloud)
+    given |= options | {"unit": unit}
+    run = Run("report").given(files_of(data, cloud), **given, seed=seed, title=title)
+    parts, inputs = Parts(), provenance.checksums(run)
     fitting: dict[str, Any] = {name: given[name] for name in ("models", "method", "replicates")}
     fitting["seed"] = seed
     if cloud is not None:
@@ -111,9 +115,9 @@ def make_report(
         parts.spacing = analyse_spacing(data, truncation=truncation, **fitting)
     elif data is not None:
         parts.lengths = analyse_lengths(data, truncation=truncation, **fitting)
-    settings = provenance.settings(given | options | {"unit": unit}, seed)
+    settings = provenance.settings(given, seed)
     return Report(
-        title or provenance.title(inputs), parts, _sections(parts, steps), settings, inputs
+        title or provenance.title(inputs), parts, _sections(parts, steps), settings, inputs, run
     )
 
 

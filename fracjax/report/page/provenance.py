@@ -1,25 +1,23 @@
 """What a reader needs to repeat a report: its inputs, its settings and the software."""
 
-import hashlib
 import platform
 from collections.abc import Mapping
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from fracjax.distributions.family import Family
-from fracjax.storage import files_of
+from fracjax.report.runs import Run
 
 _LIBRARIES = ("fracjax", "jax", "numpy", "scipy", "shapely")
 
 
-def checksums(*data: Any) -> pd.DataFrame:
+def checksums(run: Run) -> pd.DataFrame:
     """Return the name, size and SHA-256 of each file that the data were read from."""
-    files = files_of(*data)
-    rows = [(path.name, path.stat().st_size, _digest(path)) for path in files]
-    return pd.DataFrame(rows, pd.Index(files, dtype=object), ["file", "bytes", "sha256"])
+    rows = [(file.path.name, file.bytes, file.sha256) for file in run.inputs]
+    paths = pd.Index([file.path for file in run.inputs], dtype=object)
+    return pd.DataFrame(rows, paths, ["file", "bytes", "sha256"])
 
 
 def title(inputs: pd.DataFrame) -> str:
@@ -32,11 +30,6 @@ def settings(given: Mapping[str, Any], seed: int) -> pd.DataFrame:
     rows = {"seed": str(seed)} | {k: _text(x) for k, x in given.items() if x is not None}
     rows |= {name: version(name) for name in _LIBRARIES} | {"python": platform.python_version()}
     return pd.DataFrame(rows.items(), columns=["setting", "value"])
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _text(value: Any) -> str:

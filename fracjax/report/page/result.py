@@ -13,13 +13,14 @@ from fracjax.display import Block, Printable
 from fracjax.io.writers import write_csv, write_workbook
 from fracjax.report.analysis import Tables
 from fracjax.report.charts import Chart, formats_of
+from fracjax.report.folders import results_folder
 from fracjax.report.page import estimates, markup, methods
 from fracjax.report.page.cautions import cautions
 from fracjax.report.page.findings import findings
 from fracjax.report.page.parts import Parts
 from fracjax.report.page.sections import Section
 from fracjax.report.page.tables import tables
-from fracjax.storage import staged
+from fracjax.report.runs import Run
 
 _SETS_ACROSS = 3
 
@@ -42,6 +43,7 @@ class Report(Printable):
     sections: list[Section]
     settings: pd.DataFrame
     inputs: pd.DataFrame
+    run: Run
 
     @property
     def table(self) -> pd.DataFrame:
@@ -65,14 +67,20 @@ class Report(Printable):
         yield from self._main_tables
         yield from (textwrap.fill(f"Note: {text}", 100) for text in self._cautions)
 
-    def save(self, folder: str | os.PathLike[str], *, figures: str | Iterable[str] = "svg") -> Path:
+    def save(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        figures: str | Iterable[str] = "svg",
+        overwrite: bool = False,
+    ) -> Path:
         """Write ``report.html``, with its tables and figures beside it, and return its path.
 
         The figures are written as SVG, and in any further formats that `figures` names:
-        ``"png"`` or ``"pdf"``.
+        ``"png"`` or ``"pdf"``. `overwrite` is as for `LengthAnalysis.save`.
         """
         further = {kind: dpi for kind, dpi in formats_of(figures).items() if kind != "svg"}
-        with staged(folder, self.inputs.index) as scratch:
+        with results_folder(folder, self.run, overwrite=overwrite) as scratch:
             found = self.tables()
             for stem, table in found.items():
                 write_csv(table, scratch / f"{stem}.csv")
