@@ -32,6 +32,7 @@ def dfn(
     seed: options.Seed = 0,
     tolerance: options.Tolerance = None,
     crs: options.Crs = None,
+    unit: options.Unit = None,
     join: options.Join = False,
     figures: options.Figures = True,
     figure_format: options.FigureFormat = None,
@@ -49,7 +50,9 @@ def dfn(
         output = Output(context, out, files, overwrite=overwrite)
         show("Reading")
         if traces:
-            network = options.read_map(traces, boundary, set_column, sets, tolerance, crs, join)
+            network = options.read_map(
+                traces, boundary, set_column, sets, tolerance, crs, join, unit
+            )
         else:
             options.refuse(
                 "a map",
@@ -68,7 +71,7 @@ def dfn(
         show("Fitting (a first run also compiles)")
         analysis = fj.analyse_dfn(
             network,
-            None if cloud is None else fj.read_cloud(cloud),
+            None if cloud is None else fj.read_cloud(cloud, crs=None if traces else crs, unit=unit),
             dips=options.dips(dip or []),
             patch_column=patch_column,
             shape=shape,

@@ -29,6 +29,8 @@ def facets(
     seed: options.Seed = 0,
     columns: options.Columns = None,
     decimal: options.Decimal = None,
+    crs: options.Crs = None,
+    unit: options.Unit = None,
     point_format: options.PointFormat = None,
     figures: options.Figures = True,
     figure_format: options.FigureFormat = None,
@@ -47,7 +49,9 @@ def facets(
         )
         output = Output(context, out, files, overwrite=overwrite)
         show("Reading")
-        points = fj.read_cloud(cloud, columns=options.names(columns), decimal=decimal)
+        points = fj.read_cloud(
+            cloud, columns=options.names(columns), decimal=decimal, crs=crs, unit=unit
+        )
         point_format = output_format(points, point_format)
         show("Finding facets")
         analysis = fj.analyse_facets(

@@ -31,7 +31,8 @@ Tolerance = Annotated[
 Join = Annotated[
     bool, Option("--join", help="Maps: join traces that meet end to end, as segments do.")
 ]
-Crs = Annotated[Text, Option(help="Maps: the real CRS of all files, or planar.")]
+Crs = Annotated[Text, Option(help="The real CRS of a map's files, or of a lone cloud; or planar.")]
+Unit = Annotated[Text, Option(help="The unit of length, where the files name none.")]
 Decimal = Annotated[Text, Option(help="Tables: the decimal mark, if ambiguous.")]
 Models = Annotated[
     Text,
@@ -118,6 +119,7 @@ def read_map(
     tolerance: float | None,
     crs: str | None,
     join: bool,
+    unit: str | None = None,
 ) -> Any:
     """Return the `Network` that the options describe."""
     from fracjax.io.maps import read_network
@@ -125,7 +127,7 @@ def read_map(
     if sets is not None and set_column is not None:
         raise InputError("Give either --sets or --set-column, not both.")
     chosen = None if sets is None else ranges(sets)
-    network = read_network(traces, boundary, set_column, tolerance, crs=crs, join=join)
+    network = read_network(traces, boundary, set_column, tolerance, crs=crs, join=join, unit=unit)
     return network if sets is None else network.with_sets(chosen)
 
 

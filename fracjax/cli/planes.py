@@ -42,6 +42,8 @@ def planes(
     ] = None,
     columns: options.Columns = None,
     decimal: options.Decimal = None,
+    crs: options.Crs = None,
+    unit: options.Unit = None,
     point_format: options.PointFormat = None,
     figures: options.Figures = True,
     figure_format: options.FigureFormat = None,
@@ -57,7 +59,9 @@ def planes(
         drawing = options.drawing(figures, figure_format)
         output = Output(context, out, options.files([file], None), overwrite=overwrite)
         show("Reading")
-        cloud = fj.read_cloud(file, columns=options.names(columns), decimal=decimal)
+        cloud = fj.read_cloud(
+            file, columns=options.names(columns), decimal=decimal, crs=crs, unit=unit
+        )
         point_format = output_format(cloud, point_format)
         chosen = {
             "neighbours": neighbours,

@@ -25,7 +25,7 @@ def report(
     cloud: options.Cloud = None,
     out: Annotated[Path | None, Option(help="The results' folder. Default: NAME_report.")] = None,
     title: Annotated[Text, Option(help="The page's title. Default: from the first file.")] = None,
-    unit: Annotated[Text, Option(help="The unit of length, where the files name none.")] = None,
+    unit: options.Unit = None,
     set_column: options.SetColumn = None,
     sets: Annotated[
         Text,

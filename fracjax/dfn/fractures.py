@@ -10,12 +10,15 @@ from numpy.typing import NDArray
 
 from fracjax import orientation
 from fracjax.display import Block, Printable, counted, number
+from fracjax.errors import InputError
+from fracjax.units import METRES, short_name
 
 Floats = NDArray[np.float64]
 
 CORNERS = 16
 # A polygon of so many corners has its disc's area if they lie this much farther out.
 WIDER = (2 * np.pi / (CORNERS * np.sin(2 * np.pi / CORNERS))) ** 0.5
+_POWERS = {"x": 1, "y": 1, "z": 1, "radius": 1, "rms": 1, "area": 2, "exposed_area": 2}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,6 +76,35 @@ class Fractures(Printable):
         corners = np.concatenate(self.polygons)
         return np.array([corners.min(axis=0), corners.max(axis=0)])
 
+    def in_metres(self) -> "Fractures":
+        """Return the fractures with their coordinates, sizes and areas converted to metres."""
+        scale = metres_per(self.unit)
+        powers = {name: power for name, power in _POWERS.items() if name in self.table}
+        table = self.table.assign(**{k: self.table[k] * scale**p for k, p in powers.items()})
+        return Fractures([corners * scale for corners in self.polygons], table, "m")
+
     def blocks(self) -> Iterator[Block]:
         area = number(self.table["area"].sum(), self.unit and f"{self.unit}²")
         yield f"{counted(len(self), 'fracture')}, with an area of {area} in all."
+        if self.unit != "m":
+            taken = "They have no unit, and are taken to be" if self.unit is None else "They are"
+            remedy = " Name their unit (--unit) to convert them." * (self.unit is None)
+            yield f"{taken} in metres in the files for dfnWorks, PorePy and FracMan.{remedy}"
+
+
+def metres_per(unit: str | None) -> float:
+    """Return a unit's length in metres. Where there is no unit, lengths are taken as metres.
+
+    >>> metres_per("feet"), metres_per(None)
+    (0.3048, 1.0)
+    """
+    if unit is None or short_name(unit) in METRES:
+        return METRES[short_name(unit or "m")]
+    from pyproj.database import get_units_map  # Older national grids have units of their own.
+
+    if known := get_units_map(category="linear").get(unit):
+        return float(known.conv_factor)
+    raise InputError(
+        f"Lengths in {unit} cannot be converted to the metres that DFN programs take. Scale the "
+        f"data to one of {', '.join(METRES)}, and name that as the unit (--unit)."
+    )

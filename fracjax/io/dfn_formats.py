@@ -41,18 +41,18 @@ def write_vtk(fractures: Fractures, path: Path) -> None:
 
 
 def write_porepy(fractures: Fractures, path: Path) -> None:
-    """Write what ``network_3d_from_csv`` reads: a box that holds them all, then a polygon a row."""
+    """Write what ``network_from_csv`` reads: a box that holds them all, then a polygon a row."""
     bounds = fractures.bounds
     box = bounds + 0.01 * np.ptp(bounds, axis=0).max() * np.array([[-1], [1]])
     _write([_row(np.ravel(corners), ",") for corners in (box, *fractures.polygons)], path)
 
 
 def write_fab(fractures: Fractures, path: Path) -> None:
-    """Write FracMan's ASCII format, with x east."""
+    """Write FracMan's ASCII format, with x east, for fractures in metres."""
     numbers, names = _sets(fractures)
     header = {
         "Format": "Ascii",
-        "Length_Unit": "FT" if fractures.unit in ("ft", "US ft") else "M",
+        "Length_Unit": "M",
         "XAxis": "East",
         "Scale": np.ptp(fractures.bounds, axis=0).max(),
         "No_Fractures": len(fractures),

@@ -25,6 +25,7 @@ from fracjax.io.vector import read_layer
 from fracjax.network.assembly import assemble, boundary_alone
 from fracjax.network.layers import Audit, Layer
 from fracjax.network.network import Network
+from fracjax.units import checked_unit
 
 _NAME_COLUMNS = ("domain", "domain_name", "name")
 
@@ -37,6 +38,7 @@ def read_network(
     *,
     crs: Any = None,
     join: bool = False,
+    unit: str | None = None,
 ) -> Network:
     """Read traces, clip them to a boundary, and count the ends that it censors.
 
@@ -58,6 +60,8 @@ def read_network(
         The CRS of all the inputs, in place of what they declare; ``"planar"`` for none.
     join
         Whether traces of one set that meet end to end, two at a point, are segments of one trace.
+    unit
+        The name of the unit of length, for a map with no CRS.
 
     Examples
     --------
@@ -89,7 +93,9 @@ def read_network(
     if set_column is None:
         _note_pooled_sets(network.inputs.audit, layers)
     files = files_behind(*sources.values(), boundary)
-    return replace(network, inputs=network.inputs._replace(files=files))
+    used = set_column and str(find_column(set_column, layers[0].attributes, layers[0].source))
+    outcrop = replace(network.outcrop, named_unit=unit and checked_unit(network.unit, unit))
+    return Network(outcrop, network.inputs._replace(files=files, set_column=used))
 
 
 def read_boundary(source: Any) -> tuple[Any, Any]:

@@ -8,6 +8,7 @@ import shutil
 import tempfile
 import warnings
 from collections.abc import Mapping
+from functools import partialmethod
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -74,6 +75,12 @@ def write_json(content: Mapping[str, Any], path: Path) -> None:
 def write_layers(layers: Mapping[str, Any], path: Path) -> None:
     """Write GeoDataFrames as the layers of one GeoPackage."""
     from pyogrio.errors import DataLayerError, DataSourceError
+    from pyproj import CRS
+
+    class WithAxes(CRS):
+        """pyogrio writes a CRS that has no EPSG code without its axes, which may run west."""
+
+        to_wkt = partialmethod(CRS.to_wkt, output_axis_rule=True)  # type: ignore[assignment]
 
     # It is written aside, since pyogrio takes a ! or a ; in the user's path for its own syntax.
     with warnings.catch_warnings(), tempfile.TemporaryDirectory() as folder:
@@ -81,8 +88,10 @@ def write_layers(layers: Mapping[str, Any], path: Path) -> None:
         warnings.filterwarnings("ignore", "'crs' was not provided")
         for name, frame in layers.items():
             durations = dict.fromkeys(frame.select_dtypes("timedelta"), str)  # No such field type.
+            frame = frame.astype(durations)
+            frame = frame.set_crs(frame.crs and WithAxes(frame.crs), allow_override=True)
             try:
-                frame.astype(durations).to_file(draft, layer=name, driver="GPKG")
+                frame.to_file(draft, layer=name, driver="GPKG")
             except (DataLayerError, DataSourceError) as error:
                 raise OSError(f"GDAL could not write {path.name}: {error}") from error
         shutil.move(draft, path)

@@ -48,7 +48,7 @@ def assemble(
     # An empty layer's CRS says nothing about the map, so it takes no part in the projection.
     everything = enumerate(sources + mapped)
     filled = {i: x for i, x in everything if not shapely.is_missing(x.geometry).all()}
-    projected, crs = projection.to_common_crs(list(filled.values()), audit)
+    projected, frame = projection.to_common_frame(list(filled.values()), audit)
     moved = dict(zip(filled, projected, strict=True))
     geometry = np.concatenate([moved.get(i, x).geometry for i, x in enumerate(sources)])
     lines, rows = traces.line_parts(geometry, audit)
@@ -56,8 +56,8 @@ def assemble(
     lines, edge, plane = surface.flatten(lines, rows, edge, audit)
     outline = replace(projected[-1], geometry=edge) if mapped else _around(lines, boundary, audit)
 
-    originals = list(filled.values())
-    tolerance = tolerance or default_tolerance(lines, outline.geometry, originals, crs, audit)
+    originals, grid = list(filled.values()), frame and frame.grid
+    tolerance = tolerance or default_tolerance(lines, outline.geometry, originals, grid, audit)
     area = Window.of(window(outline, tolerance, audit))
     lines, rows = traces.clean(lines, rows, tolerance, audit)
     if join and len(lines):
@@ -70,7 +70,7 @@ def assemble(
 
     rows = rows[pieces.trace]
     outcrop = Outcrop(
-        pieces.lines, pieces.on_boundary, audit.set[rows], rows, area, tolerance, crs, plane
+        pieces.lines, pieces.on_boundary, audit.set[rows], rows, area, tolerance, frame, plane
     )
     words = "the mapped boundary" if mapped else outline.source
     return Network(outcrop, Inputs([layer.attributes for layer in layers], audit, read, words))
@@ -79,9 +79,10 @@ def assemble(
 def boundary_alone(layer: Layer) -> tuple[Any, Any]:
     """Return the window of a boundary that has no traces, in plan, and its CRS."""
     audit = Audit.empty()
-    (layer,), crs = projection.to_common_crs([_checked(layer, audit)], audit)
+    (layer,), frame = projection.to_common_frame([_checked(layer, audit)], audit)
     shapes = shapely.force_2d(layer.geometry)
-    return window(replace(layer, geometry=shapes), 1e-6 * shapely.length(shapes).sum(), audit), crs
+    area = window(replace(layer, geometry=shapes), 1e-6 * shapely.length(shapes).sum(), audit)
+    return area, frame and frame.crs
 
 
 def _open_audit(layers: Sequence[Layer], sets: NDArray[Any]) -> Audit:

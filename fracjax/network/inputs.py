@@ -29,6 +29,12 @@ class Inputs(NamedTuple):
     read: Reader
     edge: str  # The boundary, in words.
     files: tuple[Path, ...] = ()
+    set_column: str | None = None
+
+    def unused(self) -> list[str]:
+        """Return the attributes that no result rests on."""
+        names = dict.fromkeys(str(name) for table in self.attributes for name in table)
+        return [name for name in names if name != self.set_column]
 
     def traces(self, outcrop: Outcrop) -> gpd.GeoDataFrame:
         """Return the measured columns, then the input's own. A name that is taken gets a prefix."""
@@ -61,8 +67,9 @@ class Inputs(NamedTuple):
         has_height = shapely.has_z(shapes)
         in_memory = _is_bare(data) or (layer.crs is None and not isinstance(data, str | PathLike))
         if not in_memory or has_height.any():
-            layer = Layer(layer.source, shapes, layer.attributes, layer.crs or outcrop.crs)
-            shapes = projection.onto_map(layer, outcrop.crs).geometry
+            own = outcrop.crs if in_memory or not outcrop.map_frame else outcrop.map_frame.own
+            layer = Layer(layer.source, shapes, layer.attributes, layer.crs or own)
+            shapes = projection.onto_map(layer, outcrop.map_frame).geometry
             if outcrop.plane is not None:
                 shapes = outcrop.plane.flatten(shapes, has_height)
         return Layer(layer.source, shapely.force_2d(shapes), layer.attributes, outcrop.crs), names

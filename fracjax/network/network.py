@@ -12,7 +12,7 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
-from fracjax.display import Block, Printable, counted, number
+from fracjax.display import Block, Printable, counted, not_used, number
 from fracjax.errors import InputError, check_length
 from fracjax.network import circles, domains, sensitivity, set_tables, sets
 from fracjax.network.chords import exposure
@@ -65,7 +65,7 @@ class Network(Printable):
 
     @property
     def crs(self) -> Any:
-        """The map's coordinate system, where it is known."""
+        """The coordinate system in which the map is measured, where it is known."""
         return self.outcrop.crs
 
     @property
@@ -282,7 +282,7 @@ class Network(Printable):
         return set_tables.summary_table(self.outcrop)
 
     def in_map_coordinates(self) -> tuple[gpd.GeoDataFrame, gpd.GeoDataFrame]:
-        """Return the traces and the boundary where a GIS expects them: in 3D on a steep outcrop."""
+        """Return the traces and the boundary in the traces' own CRS; on a steep outcrop, in 3D."""
         boundary = gpd.GeoDataFrame(geometry=[self.boundary])
         return self.outcrop.lifted(self.traces), self.outcrop.lifted(boundary)
 
@@ -307,6 +307,7 @@ class Network(Printable):
         actions = self.audit.loc[~is_note, "action"].value_counts()
         listed = ", ".join(f"{count:,} {action}" for action, count in actions.items())
         yield f"Audit of input rows: {listed or 'all are used as they are'}."
+        yield from not_used(self.inputs.unused())
 
     def _chosen(self, set: SetName) -> Mask:
         return np.ones(self.outcrop.rows.size, bool) if set is None else self.outcrop.in_set(set)

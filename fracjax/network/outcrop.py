@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from fracjax import orientation
 from fracjax.errors import InputError, unknown
 from fracjax.network.clipping import Window, clip
+from fracjax.network.frames import Frame, unit_name
 from fracjax.network.layers import Geometries, Indices, Mask
 from fracjax.network.lines import simple_parts
-from fracjax.network.projection import unit_name
 from fracjax.network.segments import Lengths, Segments
 from fracjax.network.surface import Plane
 
@@ -31,6 +31,8 @@ class Outcrop:
         Whether each piece's first and last point is censored.
     sets, rows
         Each piece's set, and its place among all the input rows.
+    map_frame
+        How the coordinates were made east and north, if the map has a CRS.
     order
         Sets that are listed first, in this order.
     named_unit
@@ -43,7 +45,7 @@ class Outcrop:
     rows: Indices
     window: Window
     tolerance: float
-    crs: Any
+    map_frame: Frame | None
     plane: Plane | None
     order: Sequence[str] = ()
     named_unit: str | None = None
@@ -74,6 +76,11 @@ class Outcrop:
         """The sets that have a piece, by `order` and then as they first appear."""
         found = list(pd.unique(self.sets))
         return list(dict.fromkeys([*(name for name in self.order if name in found), *found]))
+
+    @property
+    def crs(self) -> Any:
+        """The CRS of the coordinates, where it is known."""
+        return None if self.map_frame is None else self.map_frame.crs
 
     @property
     def unit(self) -> str | None:
@@ -116,11 +123,13 @@ class Outcrop:
         )
 
     def lifted(self, layer: gpd.GeoDataFrame) -> gpd.GeoDataFrame:
-        """Return a copy of a layer where a GIS expects it: in 3D on a steep outcrop."""
+        """Return a copy of a layer where a GIS expects it: in the user's CRS, and 3D if steep."""
         layer, shapes = layer.copy(), layer.geometry.to_numpy()
         shapes = shapes if self.plane is None else self.plane.lift(shapes)
-        layer["geometry"] = gpd.GeoSeries(shapes, index=layer.index, crs=self.crs)
-        return layer
+        if (frame := self.map_frame) is not None:
+            shapes = frame.shapes_out(shapes)
+        layer["geometry"] = gpd.GeoSeries(shapes, index=layer.index)
+        return layer.set_crs(frame and frame.own, allow_override=True)
 
     def frame(self, columns: Mapping[str, Any], shapes: Geometries) -> gpd.GeoDataFrame:
         """Return a layer in the coordinates of the pieces."""

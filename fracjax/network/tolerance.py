@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import shapely
 
+from fracjax.network.frames import transform
 from fracjax.network.layers import Audit, Geometries, Layer
 from fracjax.network.lines import Points, ends, gaps, rings
-from fracjax.network.projection import transform
 from fracjax.network.segments import Segments, as_xy
 
 _SHARE = 1e-4

@@ -53,7 +53,8 @@ def write(fractures: Fractures, folder: Path, stem: str) -> None:
         FORMAT.header | {"unit": fractures.unit, "fractures": records}, folder / f"{stem}.json"
     )
     dfn_formats.write_vtk(fractures, folder / f"{stem}.vtk")
-    dfn_formats.write_fab(fractures, folder / f"{stem}.fab")
-    dfn_formats.write_porepy(fractures, folder / f"{stem}_porepy.csv")
-    dfn_formats.write_dfnworks_polygons(fractures, polygons := folder / f"{stem}_dfnworks.dat")
-    (folder / f"{stem}_dfnworks.py").write_text(polygon_driver(fractures, polygons), "utf-8")
+    metric = fractures.in_metres()
+    dfn_formats.write_fab(metric, folder / f"{stem}.fab")
+    dfn_formats.write_porepy(metric, folder / f"{stem}_porepy.csv")
+    dfn_formats.write_dfnworks_polygons(metric, polygons := folder / f"{stem}_dfnworks.dat")
+    (folder / f"{stem}_dfnworks.py").write_text(polygon_driver(metric, polygons), "utf-8")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fracjax.dfn.fractures import CORNERS, WIDER, Fractures
+from fracjax.dfn.fractures import CORNERS, WIDER, Fractures, metres_per
 
 if TYPE_CHECKING:
     from fracjax.dfn.model import DfnModel, SetModel
@@ -16,13 +16,15 @@ _SHARES = np.array([1e-3, 1 - 1e-6])
 
 
 def stochastic_driver(model: "DfnModel", side: float | None, seed: int) -> str:
-    """Return a driver that draws the model's sets in a cube."""
-    size = np.ptp(model.box(side), axis=0)
-    families = {name: _family(found) for name, found in model.sets.items()}
+    """Return a driver that draws the model's sets in a cube, in metres."""
+    metres = metres_per(model.network.unit)
+    size = metres * np.ptp(model.box(side), axis=0)
+    families = {name: _family(found, metres) for name, found in model.sets.items()}
     # dfnWorks takes the margin of both sides together, and it must be under half the cube.
-    margin = min(2 * max(x.law.lengths_at(0.999) for x in model.sets.values()), 0.49 * size[0])
+    largest = metres * max(x.law.lengths_at(0.999) for x in model.sets.values())
+    margin = min(2 * largest, 0.49 * size[0])
     calls = [
-        f"{_remarks(name, model[name], margin / 2)}\n{_call('add_fracture_family', family)}"
+        _remarks(name, model[name], margin / 2 / metres) + _call("add_fracture_family", family)
         for name, family in families.items()
     ]
     least = min(family["min_radius"] for family in families.values())
@@ -35,7 +37,7 @@ def polygon_driver(fractures: Fractures, polygons: Path) -> str:
     bounds, count = fractures.bounds, len(fractures)
     size = np.ptp(bounds, axis=0) + 0.02 * np.ptp(bounds, axis=0).max()
     call = (
-        f"# The domain's origin is at {bounds.mean(axis=0).tolist()} on the map.\n"
+        f"# The domain's origin is at {bounds.mean(axis=0).tolist()} m on the map.\n"
         f"DFN.add_user_fract_from_file(\n    filename=str(here / {polygons.name!r}),\n"
         f"    shape='poly',\n    nPolygons={count},\n    aperture=[APERTURE] * {count},\n)"
     )
@@ -44,22 +46,23 @@ def polygon_driver(fractures: Fractures, polygons: Path) -> str:
     )
 
 
-def _family(model: "SetModel") -> dict[str, Any]:
+def _family(model: "SetModel", metres: float) -> dict[str, Any]:
     """dfnWorks's radius runs to a polygon's corners, and its P32 counts both faces."""
     name, params = model.radii.family.name, model.radii.params
-    low, high = WIDER * model.law.lengths_at(_SHARES)
+    scale = WIDER * metres
+    low, high = scale * model.law.lengths_at(_SHARES)
     law: dict[str, Any]
     if name == "lognormal":
         law = {
             "distribution": "log_normal",
-            "log_mean": params["mu"] + np.log(WIDER),
+            "log_mean": params["mu"] + np.log(scale),
             "log_std": params["sigma"],
         }
     elif name == "exponential":
-        law = {"distribution": "exp", "exp_mean": WIDER * params["scale"]}
+        law = {"distribution": "exp", "exp_mean": scale * params["scale"]}
         low *= 100  # Smaller discs hold no area, and would only refine the mesh.
     else:
-        law, low = {"distribution": "tpl", "alpha": params["alpha"] - 1}, WIDER * params["x_min"]
+        law, low = {"distribution": "tpl", "alpha": params["alpha"] - 1}, scale * params["x_min"]
     # Its other ways to give the pole have changed between versions. This one is from z and from x.
     pole = {"theta": model.poles.dip, "phi": (90 - model.poles.dip_direction) % 360}
     return {
@@ -67,10 +70,10 @@ def _family(model: "SetModel") -> dict[str, Any]:
         "number_of_points": CORNERS,
         **law,
         "min_radius": low,
-        "max_radius": max(min(high, model.max_radius), 2 * low),
+        "max_radius": max(min(high, metres * model.max_radius), 2 * low),
         **pole,
         "kappa": min(float(model.poles.kappa), _MAX_KAPPA),
-        "p32": 2 * model.p32,
+        "p32": 2 * model.p32 / metres,
         "hy_variable": "aperture",
         "hy_function": "constant",
     }
@@ -82,7 +85,7 @@ def _remarks(name: str, model: "SetModel", margin: float) -> str:
     return (
         f"# Set {name!a}. Its kappa is {model.poles.kappa:.3g}; dfnWorks takes {_MAX_KAPPA:.0f} "
         f"at most.\n# Radii over the margin hold {max(1 - within, 0):.0%} of its P32. dfnWorks "
-        "draws too few of those, and more small ones."
+        "draws too few of those, and more small ones.\n"
     )
 
 
@@ -102,7 +105,7 @@ def _driver(size: Any, feature: float, settings: dict[str, Any], calls: list[str
     }
     return "\n".join(
         [
-            '"""A fracture network for dfnWorks, written by fracjax."""\n',
+            '"""A fracture network for dfnWorks, in metres, written by fracjax."""\n',
             "from pathlib import Path\n\nfrom pydfnworks import DFNWORKS\n",
             f"APERTURE = {_APERTURE}  # It was not measured. Set your own.\n",
             "here = Path(__file__).resolve().parent",

@@ -55,6 +55,7 @@ class FacetAnalysis(Analysis):
 
     def blocks(self) -> Iterator[Block]:
         yield f"{self.cloud.source}: {next(iter(self.facets.blocks()))}"
+        yield from self.cloud.remarks()
         if not len(self.facets):
             yield "If the faces are rough or small, give a larger noise or fewer min_points."
             return

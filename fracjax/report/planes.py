@@ -28,14 +28,19 @@ from fracjax.storage import files_of
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PlaneAnalysis(Analysis):
-    """A file's points and their planes. `division` says how they were put into patches."""
+    """A file's points and their planes.
+
+    `division` says how they were put into patches, and `used` names the fields that were used.
+    """
 
     cloud: Cloud
     planes: Planes
     division: str
+    used: tuple[object, ...] = ()
 
     def blocks(self) -> Iterator[Block]:
         yield f"{counted(len(self.cloud.xyz), 'point')} in {self.cloud.source}: {self.division}."
+        yield from self.cloud.remarks(self.used)
         yield from self.planes.blocks()
 
     def save(
@@ -105,11 +110,12 @@ class PlaneAnalysis(Analysis):
     def _layers(self, table: pd.DataFrame) -> dict[str, Any]:
         import geopandas as gpd
 
-        shapes = {"planes": gpd.points_from_xy(*self.planes.centroid.T)}
+        frame, centroid = self.cloud.frame, self.planes.centroid
+        shapes = {"planes": gpd.points_from_xy(*(frame.leave(centroid) if frame else centroid).T)}
         shapes["planes"][~np.isfinite(self.planes.centroid).all(axis=1)] = None
         if self._lines is not None:
-            shapes["lines"] = self._lines.geometry.array
-        crs = self.cloud.crs
+            shapes["lines"] = self._lines.geometry.to_numpy()
+        crs = self.cloud.own_crs
         return {name: gpd.GeoDataFrame(table, geometry=x, crs=crs) for name, x in shapes.items()}
 
 
@@ -137,6 +143,7 @@ def analyse_planes(
         The field of weights; and the errors in x, y and z, as three numbers, three fields or one.
     """
     check_read(cloud, Cloud, "read_cloud")
+    used = (weight_column, *(x for x in (() if errors is None else errors) if isinstance(x, str)))
     options["resolution"] = cloud.resolution
     if weight_column is not None:
         options["weights"] = cloud.field(weight_column)
@@ -152,7 +159,7 @@ def analyse_planes(
             raise InputError("Local planes take no patches, robust fit or method. Leave those out.")
         options.pop("seed", None)
         planes = local_planes(cloud.xyz, neighbours, radius=radius, **options)
-        return PlaneAnalysis(cloud, planes, "a plane at each, through its neighbours")
+        return PlaneAnalysis(cloud, planes, "a plane at each, through its neighbours", used)
     labels = cloud.labels(patch_column)
     planes = fit_planes(
         cloud.xyz, labels, offsets=cloud.offsets if labels is None else None, **options
@@ -160,4 +167,4 @@ def analyse_planes(
     division = "a patch for each line" if labels is None else "a patch for each label"
     if labels is None and cloud.offsets is None:
         division = "all taken as one patch (--patch-column or --neighbours would divide them)"
-    return PlaneAnalysis(cloud, planes, division)
+    return PlaneAnalysis(cloud, planes, division, (*used, cloud.patch_column(patch_column)))

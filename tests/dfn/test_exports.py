@@ -1,6 +1,8 @@
 import json
+import re
 import runpy
 import sys
+from dataclasses import replace
 from unittest.mock import MagicMock
 
 import meshio
@@ -14,6 +16,10 @@ from fracjax.report.dfnworks import stochastic_driver
 
 UTM = np.array([5e5, 5e6, 1e3])
 ROOF = np.array([[0, 0, 0], [2, 0, -2], [2, 3, -2], [0, 3, 0], [1, 1, -1]]) + UTM
+
+
+def numbers(text):
+    return [float(x) for x in re.findall(r"-?\d+\.?\d*(?:e-?\d+)?", text)]
 
 
 def area_vector(corners):
@@ -72,3 +78,40 @@ def test_dfnworks_gets_both_faces_and_the_pole_from_x(model, tmp_path, monkeypat
     corner, corners = np.exp(family["log_mean"]), family["number_of_points"]
     polygon = corners / 2 * corner**2 * np.sin(2 * np.pi / corners)
     assert polygon == approx(np.pi * np.exp(2 * found.radii.params["mu"]))
+
+
+@pytest.mark.parametrize(
+    ("unit", "metres"), [("mm", 1e-3), ("ft", 0.3048), ("Clarke's foot", 0.30479727)]
+)
+def test_the_files_of_generators_are_in_metres(unit, metres, tmp_path):
+    found = fj.fractures(fj.fit_planes(ROOF))
+    fj.export(replace(found, unit=unit), tmp_path / "own")
+    fj.export(fj.fractures(fj.fit_planes(ROOF * metres)), tmp_path / "metric")
+    for name in (
+        "fractures.fab",
+        "fractures_porepy.csv",
+        "fractures_dfnworks.dat",
+        "fractures_dfnworks.py",
+    ):
+        own, metric = (numbers((tmp_path / x / name).read_text()) for x in ("own", "metric"))
+        assert sorted(own) == approx(sorted(metric), rel=1e-6, abs=1e-6)
+    assert "Length_Unit = M" in (tmp_path / "own/fractures.fab").read_text()
+    stored = json.loads((tmp_path / "own/fractures.json").read_text())
+    assert (stored["unit"], stored["fractures"][0]["corners"]) == (unit, found.polygons[0].tolist())
+
+
+def test_pixels_are_not_passed_off_as_metres(tmp_path):
+    with pytest.raises(fj.InputError, match="px cannot be converted"):
+        fj.export(replace(fj.fractures(fj.fit_planes(ROOF)), unit="px"), tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_model_of_a_map_in_millimetres_gives_the_same_driver(model):
+    traces, boundary = (
+        x.scale(1e3, 1e3, origin=(0, 0)) for x in model.network.in_map_coordinates()
+    )
+    network = fj.read_network(traces, boundary, crs="planar", unit="millimetres")
+    scaled = fj.dfn_model(network, (90, 60, 50), models="lognormal")
+    own, metric = stochastic_driver(scaled, 20_000, 0), stochastic_driver(model, 20, 0)
+    assert numbers(own) == approx(numbers(metric), rel=1e-4)
+    assert scaled.draw(5000).in_metres().bounds == approx(model.draw(5).bounds, rel=1e-3)

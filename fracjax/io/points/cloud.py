@@ -1,15 +1,20 @@
 """The points of a file, with all else that it holds."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fracjax.display import not_used
 from fracjax.errors import InputError
 from fracjax.io.names import find_column, plain
+
+if TYPE_CHECKING:
+    from fracjax.network.frames import Frame
 
 MAX_POINTS = 200_000_000
 COLOURS = ["red", "green", "blue"]
@@ -23,9 +28,9 @@ class Cloud:
     Attributes
     ----------
     xyz, fields
-        The coordinates, in float64, and a row of the file's other values for each point.
+        East, north and up, in float64, and a row of the file's other values for each point.
     crs
-        The coordinate system, where the file names one.
+        The coordinate system of `xyz`, where the file names one.
     resolution
         The step to which the file's format rounds coordinates, or 0.
     lines, offsets
@@ -38,6 +43,9 @@ class Cloud:
         The unit of length, for a file with no CRS.
     notes
         What the file was taken for, and what of it was left out or converted.
+    frame, as_read
+        Where the file's axes are not east, north and up in one unit: how `xyz` was made so, and
+        the file's own coordinates.
     """
 
     source: str
@@ -51,27 +59,43 @@ class Cloud:
     files: tuple[Path, ...] = ()
     named_unit: str | None = None
     notes: tuple[str, ...] = ()
+    frame: "Frame | None" = None
+    as_read: NDArray[np.float64] | None = None
+
+    @property
+    def own_xyz(self) -> NDArray[np.float64]:
+        """The coordinates as the file has them."""
+        return self.xyz if self.as_read is None else self.as_read
+
+    @property
+    def own_crs(self) -> Any:
+        """The CRS of `own_xyz`, in which points and layers are saved."""
+        return self.crs if self.frame is None else self.frame.own
 
     @property
     def unit(self) -> str | None:
         """The unit of length, where it is known."""
         if self.crs is None:
             return self.named_unit
-        from fracjax.network.projection import unit_name
+        from fracjax.network.frames import unit_name
 
         return unit_name(self.crs) or self.named_unit
 
-    def labels(self, column: str | None = None) -> Any:
-        """Return each point's patch from the named field, or from one named like ``patch``."""
+    def patch_column(self, given: str | None = None) -> str | None:
+        """Return the field that was given, or else the one named like ``patch``, if any."""
         likely = [c for c in self.fields if plain(c).removeprefix("scalar_") in _PATCH_COLUMNS]
-        if column is None and len(likely) > 1:
+        if given is None and len(likely) > 1:
             raise InputError(
                 f"In {self.source}, {' or '.join(likely)} could name the patches. Choose one with "
                 "patch_column (--patch-column)."
             )
-        if column is None and not likely:
+        return given or next(iter(likely), None)
+
+    def labels(self, column: str | None = None) -> Any:
+        """Return each point's patch from the named field, or from one named like ``patch``."""
+        if (column := self.patch_column(column)) is None:
             return None
-        values = self.field(likely[0] if column is None else column)
+        values = self.field(column)
         if values.isna().any():
             raise InputError(
                 f"In {self.source}, row {values.isna().idxmax()} has no {values.name}. "
@@ -91,10 +115,18 @@ class Cloud:
             name = f"scalar_{name}"
         return self.fields[find_column(name, self.fields, self.source)]
 
+    def remarks(self, used: Collection[object] = ()) -> tuple[str, ...]:
+        """Return the `notes`, and one on the fields not `used`. Those of LAS are in every file."""
+        own = self.fields if self.lines is None else self.lines.drop(columns="geometry")
+        standard = () if self.las is None else tuple(self.las.point_format.standard_dimension_names)
+        taken = {plain(name).removeprefix("scalar_") for name in (*used, *standard) if name}
+        unused = [name for name in own if plain(name).removeprefix("scalar_") not in taken]
+        return (*self.notes, *not_used(unused))
+
     def table(self, own: pd.DataFrame, added: pd.DataFrame) -> pd.DataFrame:
         """Return x, y and z beside fields that are to be written."""
         own = own.reset_index(drop=True).rename(columns={x: f"input_{x}" for x in "xyz"})
-        return pd.concat([pd.DataFrame(self.xyz, columns=["x", "y", "z"]), own, added], axis=1)
+        return pd.concat([pd.DataFrame(self.own_xyz, columns=["x", "y", "z"]), own, added], axis=1)
 
 
 def check_count(count: int, source: str) -> None:

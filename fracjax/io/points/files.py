@@ -15,6 +15,8 @@ from fracjax.errors import InputError, unknown
 from fracjax.io.kinds import check_kind
 from fracjax.io.names import GIS_SUFFIXES, files_behind, plain, split_layer
 from fracjax.io.points.cloud import Cloud
+from fracjax.io.points.coordinates import in_frame
+from fracjax.units import checked_unit
 
 _MODULES = {".las": "las", ".laz": "las", ".ply": "ply", **dict.fromkeys(GIS_SUFFIXES, "gis")}
 FORMATS = {"csv": "text", "laz": "las", "ply": "ply"}
@@ -31,6 +33,8 @@ def read_cloud(
     columns: Sequence[Any] | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
+    crs: Any = None,
+    unit: str | None = None,
 ) -> Cloud:
     """Read points with their fields, from text, a workbook, LAS, LAZ, PLY, DXF or a GIS file.
 
@@ -39,6 +43,10 @@ def read_cloud(
     columns, decimal, sheet
         For a table: the columns of x, y and z, by name or, with no header, by number from 1; the
         decimal mark, where it is ambiguous; and a workbook's sheet, if several hold points.
+    crs
+        The points' CRS, in place of what the file declares; ``"planar"`` for none.
+    unit
+        The name of the unit of length, where the file gives none.
     """
     file, layer = split_layer(path)
     check_kind(file)
@@ -53,8 +61,9 @@ def read_cloud(
         raise InputError(f"columns must name three columns, for x, y and z, not {columns!r}.")
     arguments = {"text": (path, columns, decimal, sheet), "gis": (path,)}.get(kind, (file,))
     cloud: Cloud = _module(kind).read(*arguments)
-    _check_scale(cloud)
-    return replace(cloud, files=files_behind(path))
+    cloud = in_frame(cloud, crs)
+    named = checked_unit(cloud.unit, unit) if unit else cloud.named_unit
+    return replace(cloud, files=files_behind(path), named_unit=named)
 
 
 def output_format(cloud: Cloud, wanted: str | None) -> str:
@@ -79,27 +88,3 @@ def write_cloud(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
 def _module(name: str) -> Any:
     """Import a format only when it is used: each needs a library of its own."""
     return import_module(f"fracjax.io.points.{name}")
-
-
-def _check_scale(cloud: Cloud) -> None:
-    """Raise unless x, y and z are east, north and up in one unit, as angles need."""
-    finite = cloud.xyz[:: max(len(cloud.xyz) // 10_000, 1)]
-    finite = finite[np.isfinite(finite).all(axis=1)]
-    if not finite.size:
-        return
-    problem = None
-    if cloud.crs is None:
-        *across, height = np.ptp(finite, axis=0)
-        if (np.abs(finite[:, :2]) <= [360, 90]).all() and 0 < 2000 * max(across) < height:
-            problem = "looks like longitude and latitude, with heights in metres"
-    elif cloud.crs.is_geographic or cloud.crs.is_geocentric:
-        problem = f"is in {cloud.crs.name}, whose axes are not east, north and up in one unit"
-    elif np.ptp([axis.unit_conversion_factor for axis in cloud.crs.axis_info] or [1]) > 1e-4:
-        problem = f"is in {cloud.crs.name}, whose heights have another unit than x and y"
-    else:
-        from fracjax.network.projection import keeps_lengths
-
-        if not keeps_lengths(cloud.crs, np.median(finite[:, :2], axis=0)):
-            problem = f"is in {cloud.crs.name}, which stretches the map, and so would flatten dips"
-    if problem:
-        raise InputError(f"{cloud.source} {problem}. Project it in your GIS, to UTM in metres say.")

@@ -3,7 +3,6 @@
 import copy
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import laspy
 import lazrs
@@ -13,9 +12,7 @@ from pyproj.exceptions import CRSError
 
 from fracjax.errors import InputError
 from fracjax.io.points.cloud import Cloud, check_count, numeric, with_colours
-
-_PROJECTION, _UNIT, _HEIGHT_UNIT, _USER_DEFINED = 3072, 3076, 4099, 32767  # From GeoTIFF.
-_METRES = {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937}  # In each unit, by its EPSG code.
+from fracjax.io.points.las_crs import read_crs
 
 
 def read(path: Path) -> Cloud:
@@ -39,7 +36,11 @@ def read(path: Path) -> Cloud:
         raise _damaged(path.name, "it lacks the records after the points")
     values = {name: np.asarray(las[name]) for name in list(las.point_format.dimension_names)[3:]}
     fields = pd.DataFrame({name: x for name, x in values.items() if x.ndim == 1}, copy=False)
-    crs, step = _crs(las.header, path.name), float(las.header.scales.max())
+    try:
+        crs = read_crs(las.header)
+    except CRSError:
+        raise _damaged(path.name, "its CRS cannot be read") from None
+    step = float(las.header.scales.max())
     return Cloud(path.name, las.xyz, fields, crs, step, las=las)
 
 
@@ -78,46 +79,29 @@ def write(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
         raise OSError(f"{path.name} could not be written ({error}). Is the disk full?") from error
 
 
-def _crs(header: laspy.LasHeader, source: str) -> Any:
-    """Return the CRS. Of the GeoTIFF keys, laspy reads only those with a system's EPSG code."""
-    keys = {
-        key.id: key.value_offset
-        for record in header.vlrs.get("GeoKeyDirectoryVlr")
-        for key in record.geo_keys
-    }
-    try:
-        crs = header.parse_crs()
-    except CRSError:
-        raise _damaged(source, "its CRS cannot be read") from None
-    if crs is not None and crs.is_geographic and keys.get(_PROJECTION) == _USER_DEFINED:
-        crs = None  # That is only the datum of a projection without a code.
-    across = _METRES.get(keys.get(_UNIT, 0)) or (crs and crs.axis_info[0].unit_conversion_factor)
-    up = _METRES.get(keys.get(_HEIGHT_UNIT, 0))
-    if across and up and abs(across - up) > 1e-4 and not (crs and crs.is_geographic):
-        raise InputError(
-            f"{source} has heights in another unit than x and y. Convert them in your GIS."
-        )
-    return crs
-
-
 def _new(cloud: Cloud, *, coloured: bool) -> laspy.LasData:
     """Return the coordinates at the finest decimal step that 32 bits allow."""
-    if not np.isfinite(cloud.xyz).all():
+    if not np.isfinite(cloud.own_xyz).all():
         raise InputError(
             "A LAS file cannot hold coordinates that are NaN. Write ply or csv instead."
         )
     header = laspy.LasHeader(version="1.4", point_format=7 if coloured else 6)
-    header.offsets = np.floor(cloud.xyz.min(axis=0))
-    header.scales = np.full(
-        3, 10 ** np.ceil(np.log10((np.ptp(cloud.xyz, axis=0).max() + 1) / 2**31))
-    )
+    header.offsets = np.floor(cloud.own_xyz.min(axis=0))
+    span = np.ptp(cloud.own_xyz, axis=0) + 1
+    # Degrees need a finer step than the heights beside them.
+    span = np.full(3, span.max()) if cloud.frame is None else span
+    header.scales = 10 ** np.ceil(np.log10(span / 2**31))
     header.global_encoding.wkt = True
-    if cloud.crs is not None:
-        header.add_crs(cloud.crs)
+    if cloud.own_crs is not None:
+        header.add_crs(cloud.own_crs)
         with suppress(CRSError):  # That is WKT 2. LAS 1.4 asks for WKT 1, which most systems have.
-            header.vlrs.get("WktCoordinateSystemVlr")[0].string = cloud.crs.to_wkt("WKT1_GDAL")
-    las = laspy.LasData(header, laspy.ScaleAwarePointRecord.zeros(len(cloud.xyz), header=header))
-    las.x, las.y, las.z = cloud.xyz.T
+            header.vlrs.get("WktCoordinateSystemVlr")[0].string = cloud.own_crs.to_wkt(
+                "WKT1_GDAL", output_axis_rule=True
+            )
+    las = laspy.LasData(
+        header, laspy.ScaleAwarePointRecord.zeros(len(cloud.own_xyz), header=header)
+    )
+    las.x, las.y, las.z = cloud.own_xyz.T
     las.return_number[:] = las.number_of_returns[:] = 1  # The format counts them from 1.
     return las
 

@@ -67,7 +67,7 @@ def write(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
         for name, kind in table.dtypes.items()
     }
     # The PLY reader of CloudCompare and others refuses a line of 1,024 bytes.
-    crs = [] if cloud.crs is None else re.findall(".{1,200}", cloud.crs.to_wkt())
+    crs = [] if cloud.own_crs is None else re.findall(".{1,200}", cloud.own_crs.to_wkt())
     header = [
         "ply",
         "format binary_little_endian 1.0",

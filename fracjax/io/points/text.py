@@ -95,7 +95,8 @@ def _coordinates(table: Table) -> list[str]:
         return [matches[0] for matches in found]
     if any(plain(name) in _DEGREES for name in header):
         raise InputError(
-            f"{table.source} is in longitude and latitude. Project it in your GIS, to UTM say."
+            f"{table.source} is in longitude and latitude. Give their columns, with that of the "
+            "heights, and their CRS: --columns lon,lat,z --crs EPSG:4326, say."
         )
     raise InputError(f"{table.source} has the columns {', '.join(header)}. {GIVE_COLUMNS}")
 

@@ -6,13 +6,9 @@ from collections.abc import Sequence
 from fracjax.errors import InputError
 from fracjax.io.names import find_column, plain
 from fracjax.io.tabular.table import Table
+from fracjax.units import METRES, SPELLINGS, short_name
 
-_SPELLED = {
-    prefix + word: f"{short}m"
-    for prefix, short in {"": "", "kilo": "k", "centi": "c", "milli": "m", "micro": "µ"}.items()
-    for word in ("metre", "metres", "meter", "meters")
-} | {"\N{GREEK SMALL LETTER MU}m": "µm", "feet": "ft", "inches": "in", "pixels": "px"}
-_UNITS = "|".join(["um", "µm", "mm", "cm", "dm", "m", "km", "in", "ft", "px", *_SPELLED])
+_UNITS = "|".join([*METRES, "px", *SPELLINGS])
 
 
 def unit_of(name: str) -> str | None:
@@ -22,7 +18,7 @@ def unit_of(name: str) -> str | None:
     ('m', 'cm', None)
     """
     unit = re.search(rf"[\s_(\[/]({_UNITS})[)\]\s]*$", name.lower())
-    return _SPELLED.get(unit[1], unit[1]) if unit else None
+    return short_name(unit[1]) if unit else None
 
 
 def bare(name: str) -> str:

@@ -159,7 +159,7 @@ def _rarity_of_cells(
         if place == 0 and _numbers_the_rows(cells[~unusual]):
             rarity[unusual] *= _LABEL_RARITY
             for row in np.flatnonzero(unusual & is_end).tolist():
-                if _is_word(cells[row]):
+                if _is_word(cells[row], among_numbers=not stems[int(uses.argmax())]):
                     raise _labelled(table, row, cells[row])
     return rarity
 
@@ -186,10 +186,10 @@ def _is_label(stem: str, set_words: set[str], *, first: bool) -> bool:
     return bool(words) and all(map(_SUMMARY_WORD.fullmatch, words))
 
 
-def _is_word(cell: str) -> bool:
-    """Return whether a cell starts with a word, and is no name such as F12b."""
-    starts = re.match(r"\s*([^\W\d]\D{2}|[^\0-\x7f])", cell)
-    return bool(starts) and cell.strip().casefold() not in MISSING
+def _is_word(cell: str, *, among_numbers: bool) -> bool:
+    """Return whether a cell starts with a word. Among names such as F12, one letter is none."""
+    start = r"\s*[^\W\d]" if among_numbers else r"\s*([^\W\d]\D{2}|[^\0-\x7f])"
+    return bool(re.match(start, cell)) and cell.strip().casefold() not in MISSING
 
 
 def _numbers_the_rows(cells: Cells) -> bool:

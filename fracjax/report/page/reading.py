@@ -17,6 +17,7 @@ from fracjax.io.tabular.layout import MissingHeaderError
 from fracjax.io.tapes import check_header, read_tapes
 from fracjax.network.network import Network
 from fracjax.sample import Sample
+from fracjax.units import checked_unit
 
 _READERS: Any = (read_network, read_length_sets, read_tapes, read_cloud)
 _CLOUD_SUFFIXES = (".las", ".laz", ".ply")
@@ -62,8 +63,8 @@ def with_unit(data: Any, unit: str) -> Any:
     """Return data with a name for their unit. One that they have already must be the same."""
     if isinstance(data, Mapping):
         return {name: with_unit(x, unit) for name, x in data.items()}
-    if data is not None and data.unit not in (None, unit):
-        raise InputError(f"The data are in {data.unit}, not {unit}. Leave out unit (--unit).")
+    if data is not None:
+        unit = checked_unit(data.unit, unit)
     match data:
         case Network():
             return replace(data, outcrop=replace(data.outcrop, named_unit=unit))

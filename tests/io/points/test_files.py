@@ -139,16 +139,6 @@ def test_each_line_is_a_patch(suffix, tmp_path):
     assert_array_equal(cloud.xyz[:3], XYZ)
 
 
-@pytest.mark.parametrize(
-    ("crs", "message"),
-    [(4326, "not east, north and up"), (3857, "stretches"), ("EPSG:26910+6360", "another unit")],
-)
-def test_coordinates_that_would_distort_dips_are_refused(crs, message, tmp_path):
-    gpd.GeoSeries([shapely.LineString(XYZ)], crs=crs).to_file(tmp_path / "lines.gpkg")
-    with pytest.raises(fj.InputError, match=message):
-        fj.read_points(tmp_path / "lines.gpkg")
-
-
 def test_lines_without_heights_are_refused(tmp_path):
     gpd.GeoSeries([shapely.LineString(XYZ[:, :2])], crs=32632).to_file(tmp_path / "lines.shp")
     with pytest.raises(fj.InputError, match="no heights"):
@@ -220,5 +210,17 @@ def test_geotiff_keys_that_laspy_passes_over(scan):
         return fj.read_cloud(scan)
 
     assert with_keys({2048: 4326, 3072: 32767}).crs is None  # A mine's grid, on WGS 84.
-    with pytest.raises(fj.InputError, match="heights in another unit"):
-        with_keys({3072: 32632, 4099: 9002})
+    foot, survey_foot = 0.3048, 1200 / 3937
+    for keys, unit, height in [
+        ({3072: 32632, 4099: 9001}, "m", 1),
+        ({3072: 32632, 4099: 9002}, "m", foot),
+        ({3072: 32632, 4096: 6360}, "m", survey_foot),
+        ({3072: 32632, 4096: 5703, 4099: 9003}, "m", survey_foot),
+        ({3072: 32632, 4096: 5715}, "m", -1),
+        ({3072: 32632, 3076: 9002, 4099: 9002}, "ft", 1),
+        ({3072: 32632, 3076: 9002, 4099: 9001}, "ft", 1 / foot),
+        ({2048: 4326, 3072: 32767, 3076: 9003, 4099: 9001}, "US ft", 1 / survey_foot),
+    ]:
+        cloud = with_keys(keys)
+        assert cloud.unit == unit
+        assert_allclose(cloud.xyz[:3], XYZ * [1, 1, height], rtol=1e-12)

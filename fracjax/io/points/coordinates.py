@@ -1,0 +1,58 @@
+"""Bringing a cloud to east, north and up in one unit, as angles need."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fracjax.errors import InputError
+from fracjax.io.points.cloud import Cloud
+
+
+def in_frame(cloud: Cloud, crs: object = None) -> Cloud:
+    """Return the cloud in the frame of its CRS, or of the `crs` that the user gave in its place."""
+    if crs is not None:
+        from fracjax.network.frames import given_crs  # A cloud with no CRS needs no pyproj.
+
+        cloud = replace(cloud, crs=given_crs(crs))
+    sampled = cloud.xyz[:: max(len(cloud.xyz) // 10_000, 1)]
+    sampled = sampled[np.isfinite(sampled).all(axis=1)]
+    if not sampled.size:
+        return cloud
+    in_degrees = (np.abs(sampled[:, :2]) <= [360, 90]).all()
+    if cloud.crs is None:
+        if in_degrees and crs is None:
+            _check_not_degrees(cloud.source, sampled)
+        return cloud
+    if cloud.crs.is_geographic and not in_degrees:
+        raise InputError(
+            f"{cloud.source} is taken to be in longitude and latitude ({cloud.crs.name}), but its "
+            "coordinates are not degrees. Give its real CRS as crs (--crs)."
+        )
+    from fracjax.network.frames import Frame
+
+    place = sampled[np.argsort(sampled[:, 0])[len(sampled) // 2]]
+    frame = Frame.of([(cloud.crs, place)])
+    if (change := frame.change(cloud.crs)) is None:
+        return cloud
+    step = np.full(3, cloud.resolution) if cloud.las is None else cloud.las.header.scales
+    corners = frame.enter(np.array([place, place + step]), cloud.crs)
+    return replace(
+        cloud,
+        xyz=frame.enter(cloud.xyz, cloud.crs),
+        crs=frame.crs,
+        resolution=float(np.ptp(corners, axis=0).max()),
+        notes=(*cloud.notes, change),
+        frame=frame,
+        as_read=cloud.xyz,
+    )
+
+
+def _check_not_degrees(source: str, xyz: NDArray[np.float64]) -> None:
+    """Raise if points are thousands of times higher than wide, as they are in degrees."""
+    *across, height = np.ptp(xyz, axis=0)
+    if 0 < 2000 * max(across) < height:
+        raise InputError(
+            f"{source} has no CRS, and looks like longitude and latitude, with heights in metres. "
+            "Say which it is: crs='EPSG:4326' or crs='planar' (--crs)."
+        )
