@@ -80,7 +80,7 @@ def write_layers(layers: Mapping[str, Any], path: Path) -> None:
     class WithAxes(CRS):
         """pyogrio writes a CRS that has no EPSG code without its axes, which may run west."""
 
-        to_wkt = partialmethod(CRS.to_wkt, output_axis_rule=True)  # type: ignore[assignment]
+        to_wkt = partialmethod(CRS.to_wkt, output_axis_rule=True)
 
     # It is written aside, since pyogrio takes a ! or a ; in the user's path for its own syntax.
     with warnings.catch_warnings(), tempfile.TemporaryDirectory() as folder:
