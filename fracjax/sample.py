@@ -17,6 +17,7 @@ from fracjax.errors import InputError
 from fracjax.exposure import Exposure
 
 _ARGUMENTS = ("length", "censored", "censored_ends", "truncation", "strips", "exposure")
+_INTERVALS = ("lower", "upper")
 
 
 @dataclass(frozen=True, eq=False, repr=False, init=False)
@@ -96,18 +97,10 @@ class Sample(Printable):
             "strips": None if strips is None else checks.checked_strips(strips, length.size),
             "truncation": limit,
         }
-        short = np.zeros(0, int) if limit is None else np.flatnonzero(length <= limit)
-        if short.size == length.size:
-            raise InputError(
-                f"The truncation leaves no length: the longest is {length.max():g}. Lower it."
-            )
+        short, notes = _too_short(length, limit, notes)
         if short.size:
             kept = {name: np.delete(x, short) if np.ndim(x) else x for name, x in columns.items()}
-            note = (
-                f"Left out as no longer than the truncation: {counted(short.size, 'length')} "
-                f"(rows {listed(short, 6)}, counting from 0)."
-            )
-            self.__init__(**kept, exposure=exposure, unit=unit, notes=(*notes, note))  # type: ignore[misc]
+            self.__init__(**kept, exposure=exposure, unit=unit, notes=notes)  # type: ignore[misc]
         else:
             self._hold(**columns, exposure=_exposure(exposure), unit=unit, notes=notes)
         self._hold(left_out=short)
@@ -119,24 +112,38 @@ class Sample(Printable):
         upper: ArrayLike,
         weights: ArrayLike | None = None,
         *,
+        truncation: ArrayLike | None = None,
         unit: str | None = None,
         notes: tuple[str, ...] = (),
     ) -> "Sample":
         """Return lengths that are each above `lower` and up to `upper`. NaN is an open end.
 
         Equal ends make a complete length. The sample's `length` holds each interval's middle, or
-        its lower end if it has no upper one. The other arguments are those of `Sample`.
+        its lower end if it has no upper one. An interval that straddles its `truncation` is cut
+        there, and one wholly below it is left out. The other arguments are those of `Sample`.
 
         Examples
         --------
         >>> Sample.from_intervals([np.nan, 2, 3, 5], [1, 2, 4, np.nan]).length.tolist()
         [0.5, 2.0, 3.5, 5.0]
+        >>> Sample.from_intervals([0, 1, 3], [1, 3, 5], truncation=2).lower.tolist()
+        [2.0, 3.0]
         """
         low, high = checks.checked_intervals(lower, upper)
-        middle = np.where(np.isnan(high), low, (np.nan_to_num(low) + high) / 2)
+        weights = checks.checked_weights(weights, low.size)
+        limit = checks.checked_truncation(truncation, low.size)
+        short, notes = _too_short(np.nan_to_num(high, nan=np.inf), limit, notes)
+        low, high, weights = (np.delete(x, short) for x in (low, high, weights))
+        if np.ndim(limit):
+            limit = checks.checked_truncation(np.delete(limit, short), low.size)
+        floor = 0.0 if limit is None else limit
+        start = np.fmax(low, floor)
+        middle = np.where(np.isnan(high), start, (start + high) / 2)
         sample = cls(middle, np.isnan(high), weights=weights, unit=unit, notes=notes)
-        if (high > np.nan_to_num(low)).any():
-            sample._hold(lower=low, upper=high)
+        sample._hold(truncation=limit, left_out=short)
+        # Only complete lengths, and censored ones above their limit, can do without their ends.
+        if ((high > start) | (start == floor)).any():
+            sample._hold(lower=np.where(start > 0, start, np.nan), upper=high)
         return sample
 
     def __len__(self) -> int:
@@ -156,7 +163,9 @@ class Sample(Printable):
 
     def arguments(self) -> dict[str, Any]:
         """Return the values from which `of` makes this sample again."""
-        own = ("lower", "upper") if self.upper is not None else _ARGUMENTS
+        own: tuple[str, ...] = _ARGUMENTS
+        if self.upper is not None:
+            own = _INTERVALS if self.truncation is None else (*_INTERVALS, "truncation")
         return {name: getattr(self, name) for name in (*own, "weights", "unit", "notes")}
 
     @classmethod
@@ -175,13 +184,12 @@ class Sample(Printable):
         >>> Sample([1, 2, 3]).truncated([0, 2.5, 2.5]).length.tolist()
         [1.0, 3.0]
         """
-        if self.upper is not None:
-            raise InputError("Lengths that are known only within intervals cannot be truncated.")
         limits = checks.checked_truncation(limit, len(self))
         if self.truncation is not None:
             limits = np.maximum(self.truncation, 0.0 if limits is None else limits)
-        above = self.of(self.arguments() | {"truncation": limits, "exposure": None})
-        return above.labelled(files=self.files)
+        arguments = self.arguments() | {"truncation": limits}
+        arguments.pop("exposure", None)
+        return self.of(arguments).labelled(files=self.files)
 
     @property
     def limit(self) -> float | None:
@@ -291,6 +299,24 @@ class Sample(Printable):
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
         vars(self).update(values)
+
+
+def _too_short(
+    longest: NDArray[np.float64], limit: float | NDArray[np.float64] | None, notes: tuple[str, ...]
+) -> tuple[NDArray[np.intp], tuple[str, ...]]:
+    """Return the rows that are no longer than their limit, and the notes with one on those."""
+    short = np.zeros(0, int) if limit is None else np.flatnonzero(longest <= limit)
+    if not short.size:
+        return short, notes
+    if short.size == longest.size:
+        raise InputError(
+            f"The truncation leaves no length: the longest is {longest.max():g}. Lower it."
+        )
+    note = (
+        f"Left out as no longer than the truncation: {counted(short.size, 'length')} "
+        f"(rows {listed(short, 6)}, counting from 0)."
+    )
+    return short, (*notes, note)
 
 
 def _exposure(given: Any) -> Exposure | None:

@@ -160,6 +160,8 @@ def fit_radii(
         That of the bootstrap which gives the intervals.
     """
     methods.resolve(sample, None)
+    if sample.upper is not None:  # Trying other truncations would cut classes that were all seen.
+        raise InputError("Radii need measured lengths, not intervals. Give each trace's length.")
     given = list(CHORDS) if models is None else [models] if isinstance(models, str) else models
     names = [distributions.get(name).name for name in given]
     for name in set(names) - CHORDS.keys():

@@ -128,9 +128,9 @@ def expand(
         value = term(model.family, kind, rows.selection, unlimited=unlimited)
         share = rows.censored_share if kind == CENSORED else 1.0
 
-        def lane(free: Any, held: Any, length: Any, weight: Any, *bound: Any) -> Any:
+        def lane(free: Any, held: Any, length: Any, weight: Any, *bounds: Array) -> Any:
             def terms(*free: Array) -> Array:
-                return value(model.constrain(free, held), length, *bound or [None])
+                return value(model.constrain(free, held), length, bounds)
 
             return _weighted_sums(terms, tuple(free), weight, share, order)
 

@@ -18,11 +18,19 @@ def _cosine_spacing(size: int) -> Floats:
 
 
 class Group(NamedTuple):
-    """Lengths that enter the likelihood in the same way, their positive weights, and any bounds."""
+    """Lengths that enter the likelihood in the same way, and their positive weights.
+
+    The `bounds` are the lower ends, if the rows are intervals, and then any truncation by row.
+    """
 
     length: Floats
     weight: Floats
-    bound: Any = None
+    bounds: tuple[Floats, ...] = ()
+
+    @property
+    def columns(self) -> tuple[Floats, ...]:
+        """The lengths, the weights and the bounds."""
+        return self.length, self.weight, *self.bounds
 
     def sketch(self, size: int) -> "Group":
         """Return at most `size` rows with nearly the same likelihood.
@@ -38,11 +46,12 @@ class Group(NamedTuple):
         totals = np.add.reduceat(weight, firsts)
         # Rounding must not put a mean below its shortest length, where a density may start.
         means = np.maximum(np.add.reduceat(weight * length, firsts) / totals, length[firsts])
-        bound = self.bound
-        if bound is not None:
-            bound = np.add.reduceat(weight * bound[::stride][order], firsts) / totals
+        bounds = tuple(
+            np.add.reduceat(weight * bound[::stride][order], firsts) / totals
+            for bound in self.bounds
+        )
         return Group(
-            means, totals if stride == 1 else totals * (self.weight.sum() / totals.sum()), bound
+            means, totals if stride == 1 else totals * (self.weight.sum() / totals.sum()), bounds
         )
 
 
@@ -86,14 +95,15 @@ class Observations(NamedTuple):
         return ended, cut
 
     def _plain(self, kind: int) -> Group:
-        length, weight, bound = self.groups[kind]
-        return Group((length + bound) / 2 if kind == BETWEEN else length, weight)
+        length, weight, bounds = self.groups[kind]
+        return Group((length + bounds[0]) / 2 if kind == BETWEEN else length, weight)
 
 
 class Table(NamedTuple):
     """A sample's rows in their own order, each with its `kind` of term and its `weight`.
 
     `kinds` are those that the method can give, whether or not this sample has one of each.
+    Intervals run from `lower` up to `length`. `limit` is a truncation that differs by row.
     """
 
     length: Floats
@@ -101,13 +111,19 @@ class Table(NamedTuple):
     weight: Floats
     censored_share: float
     kinds: tuple[int, ...] = (COMPLETE, CENSORED)
-    bound: Any = None
     selection: Selection = Selection()
+    lower: Floats | None = None
+    limit: Floats | None = None
 
-    def bounds(self, kind: int, rows: Any) -> Any:
-        """Return the bounds of some rows of one kind, if that kind has them."""
-        has_bound = self.bound is not None and (kind == BETWEEN or BETWEEN not in self.kinds)
-        return self.bound[rows] if has_bound else None
+    @property
+    def has_bounds(self) -> bool:
+        """Whether a term can depend on more than its row's length."""
+        return self.lower is not None or self.limit is not None
+
+    def bounds(self, kind: int, rows: Any) -> tuple[Floats, ...]:
+        """Return the `Group.bounds` of some rows of one kind."""
+        lower = self.lower if kind == BETWEEN else None
+        return tuple(column[rows] for column in (lower, self.limit) if column is not None)
 
     def observations(self, counts: Any = None) -> Observations:
         """Return the rows that carry weight, each taken so many times, sorted into their groups."""

@@ -103,8 +103,9 @@ def batch_indices(samples: Sequence[Observations]) -> Iterator[list[int]]:
         if samples[i].size > SMALL_CAPACITY:
             yield [i]
         else:
-            absent = (x is None for x in (*selection, *(group.bound for group in groups.values())))
-            alike[(*groups, None, *absent)].append(i)
+            widths = tuple((kind, len(group.bounds)) for kind, group in groups.items())
+            absent = tuple(x is None for x in selection)
+            alike[widths, absent].append(i)
     for small in alike.values():
         for first in range(0, len(small), BATCH_SIZE):
             batch = small[first : first + BATCH_SIZE]
@@ -132,12 +133,12 @@ def _pack(samples: Sequence[Observations], *, pooled: bool) -> Rows:
 
 def _blocks(groups: Sequence[Group], capacity: int, width: int, pooled: bool) -> Blocks:
     used = -(-max(group.length.size for group in groups) // (LANES * width))
-    columns = 2 if groups[0].bound is None else 3
+    columns = len(groups[0].columns)
     values = _aligned((len(groups), columns, capacity // (LANES * width), LANES, width))
     values[:, :, : max(used, 1)] = 0.0
     for sample, group in zip(values, groups, strict=True):
         targets = sample.reshape(columns, 1, -1) if pooled else sample[:, 0]
-        for target, column in zip(targets, group, strict=False):
+        for target, column in zip(targets, group.columns, strict=True):
             target[:, : column.size] = column
     return Blocks(values, np.int64(used))
 

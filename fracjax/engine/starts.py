@@ -72,8 +72,8 @@ def _candidates(domain: Domain, guess: Moments) -> Floats:
 def _log_likelihoods(model: Model, held: Array, sketch: Any, selection: Any, grid: Array) -> Array:
     def value(held: Array, sketch: dict[int, Array], selection: Selection, free: Array) -> Any:
         theta, total = model.constrain(free, held), jnp.zeros(())
-        for kind, (length, weight, *bound) in sketch.items():
-            terms = term(model.family, kind, selection)(theta, length, *bound or [None])
+        for kind, (length, weight, *bounds) in sketch.items():
+            terms = term(model.family, kind, selection)(theta, length, bounds)
             total += jnp.where(weight > 0, weight * terms, 0.0).sum()
         return total
 

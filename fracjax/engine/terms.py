@@ -21,7 +21,7 @@ from fracjax.distributions.special import log1mexp
 # Both ends seen; longer than seen; cut at both ends by a window; between two lengths.
 COMPLETE, CENSORED, SPANNING, BETWEEN = range(4)
 
-Term = Callable[[Theta, Array, Array | None], Array]
+Term = Callable[[Theta, Array, Sequence[Array]], Array]
 
 
 class Selection(NamedTuple):
@@ -36,21 +36,24 @@ class Selection(NamedTuple):
 
 
 def term(family: Family, kind: int, selection: Selection, *, unlimited: bool = False) -> Term:
-    """Return the term as a function of (theta, length, bound).
+    """Return the term as a function of (theta, length, bounds).
 
-    A `BETWEEN` row runs from its `bound` up to its length. Another row that has a bound would not
-    have been seen had it been shorter.
+    A `BETWEEN` row runs from its first bound up to its length. Any other bound is the row's own
+    limit: it would not have been seen had it been shorter.
     """
     formulas = family.formulas
     log_density, log_survival = formulas.unlimited if unlimited else formulas[:2]
     curves = {COMPLETE: log_density, CENSORED: log_survival, SPANNING: formulas.log_excess}
 
-    def value(theta: Theta, length: Array, bound: Any) -> Array:
+    def value(theta: Theta, length: Array, bounds: Sequence[Array]) -> Array:
         if kind == BETWEEN:
-            return _log_between(family, theta, bound, length)
-        known = curves[kind](theta, length)
-        if bound is not None:
-            return known - family.log_survival(theta, jnp.where(bound > 0, bound, -jnp.inf))
+            lower, *bounds = bounds
+            known = _log_between(family, theta, lower, length)
+        else:
+            known = curves[kind](theta, length)
+        if bounds:
+            (limit,) = bounds
+            return known - family.log_survival(theta, jnp.where(limit > 0, limit, -jnp.inf))
         if selection.limit is None and selection.width is None:
             return known
         return known - _log_rate(family, theta, selection)
@@ -59,10 +62,15 @@ def term(family: Family, kind: int, selection: Selection, *, unlimited: bool = F
 
 
 def evaluate(
-    family: Family, theta: Sequence[float], kind: int, selection: Selection, length: Any, bound: Any
+    family: Family,
+    theta: Sequence[float],
+    kind: int,
+    selection: Selection,
+    length: Floats,
+    bounds: Sequence[Floats] = (),
 ) -> Floats:
     """Return some rows' terms, and then their derivative in each parameter, on a new first axis."""
-    columns = [length] if bound is None else [length, bound]
+    columns = [length, *bounds]
     return in_chunks(
         partial(_evaluate, _Subject(family, kind), np.asarray(theta), selection), columns, 2048
     )
@@ -99,8 +107,10 @@ class _Subject(NamedTuple):
 
 @Kernel
 def _evaluate(
-    subject: _Subject, theta: Array, selection: Selection, length: Array, bound: Any = None
+    subject: _Subject, theta: Array, selection: Selection, length: Array, *bounds: Array
 ) -> Array:
     value = term(subject.family, subject.kind, selection)
-    slopes, found = jax.jacfwd(lambda x: (value(x, length, bound),) * 2, has_aux=True)(tuple(theta))
+    slopes, found = jax.jacfwd(lambda x: (value(x, length, bounds),) * 2, has_aux=True)(
+        tuple(theta)
+    )
     return jnp.stack([found, *slopes])

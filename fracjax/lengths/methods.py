@@ -77,14 +77,14 @@ def table(sample: Sample, method: str) -> Table:
     )
     if sample.upper is not None:
         lower, upper = np.nan_to_num(sample.lower), sample.upper
-        return rows._replace(
+        rows = rows._replace(
             length=np.where(sample.censored, sample.length, upper),
             kind=np.where(upper > lower, BETWEEN, rows.kind),
             kinds=(*rows.kinds, BETWEEN),
-            bound=lower,
+            lower=lower,
         )
     if np.ndim(sample.truncation):
-        return rows._replace(bound=sample.truncation)
+        return rows._replace(limit=sample.truncation)
     exposure = sample.exposure if method == "window" else None
     return rows._replace(selection=selection(sample.truncation, exposure))
 

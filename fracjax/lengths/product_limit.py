@@ -137,7 +137,7 @@ def product_limit(rows: Observations, method: str) -> KaplanMeier:
     left = np.bincount(last_step, rows.censored.weight, length.size + 1)[1:].astype(float)
     ended_later, left_later = _after(ended), _after(left)
     remaining = ended_later + left_later + left
-    if rows.complete.bound is not None:
+    if rows.complete.bounds:
         return _with_late_entries(rows, method, length, ended, remaining)
     at_risk = remaining + ended
 
@@ -163,13 +163,14 @@ def _with_late_entries(
     rows: Observations, method: str, length: Floats, ended: Floats, remaining: Floats
 ) -> KaplanMeier:
     """Return the estimate where a row is at risk only beyond its own truncation limit."""
-    every, entry = rows.joined(), np.append(rows.complete.bound, rows.censored.bound)
+    every, entry = rows.joined(), np.append(rows.complete.bounds[0], rows.censored.bounds[0])
     first = np.searchsorted(length, entry, side="right")
     waiting = _after(np.bincount(first, every.weight, length.size + 1).astype(float))[:-1]
     remaining = np.where(remaining - waiting > 1e-9 * ended, remaining - waiting, 0.0)
     with np.errstate(divide="ignore", invalid="ignore"):
         variance = np.cumsum(ended / ((remaining + ended) * remaining))
     survival: Any = np.cumprod(remaining / (remaining + ended))
+    variance[survival == 0] = np.nan
     longest, weight = float(every.length.max(initial=0.0)), float(every.weight.sum())
     return KaplanMeier(length, ended, survival, variance, longest, weight, method)
 

@@ -113,7 +113,7 @@ def power_law_tail(
     if not (isinstance(replicates, Integral) and 0 <= int(replicates) <= MAX_REPLICATES):
         raise InputError(f"replicates must be from 0 to {MAX_REPLICATES:,}, not {replicates!r}.")
     rows = methods.table(sample, method)
-    if method == "window" or rows.bound is not None:
+    if method == "window" or rows.has_bounds:
         raise InputError(
             "The scan takes no intervals, no truncation by row and not the window method. Fix "
             "x_min in a fit instead."

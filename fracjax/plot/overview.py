@@ -36,7 +36,7 @@ def summary(result: Models, *, figure: Figure | None = None) -> Figure:
     bins = int(np.clip(1.5 * estimate.length.size**0.5, 5, 60))
     edges = np.linspace(fit.sample.limit or 0, min(top, estimate.length[-1]), bins + 1)
     if estimate.lower is not None and estimate.length.size <= 60:
-        edges = np.append(0, estimate.length)
+        edges = np.append(fit.sample.limit or 0, estimate.length)
     heights = np.diff(estimate.cdf(edges)) / np.diff(edges)
     bars = density.stairs(
         heights, edges, fill=True, color=style.BAND, label=f"data, by {estimate.name}"

@@ -142,7 +142,7 @@ class Trials:
         exposure = self.survey.exposure if method == "window" else None
         selection = methods.selection(self.survey.limit or None, exposure)
         length = law.lengths_at(np.linspace(0.02, 0.98, 64))
-        guide = Table(length, np.zeros(64), np.ones(64), 1.0, kinds, None, selection)
+        guide = Table(length, np.zeros(64), np.ones(64), 1.0, kinds, selection)
         held = np.array([candidate.fixed[name] for name in candidate.model.held], float)
         with jax.enable_x64(True):
             start = starts(candidate.model, Batch([guide.observations()]), held[None])[0, 0]

@@ -46,7 +46,7 @@ class Compression:
         ]
         # A selection gives those rows a term too, and bounds make a term depend on two lengths.
         selected = any(value is not None for value in table.selection)
-        self.serves = table.bound is None and not (selected and (used != (weight > 0)).any())
+        self.serves = not table.has_bounds and not (selected and (used != (weight > 0)).any())
         self.chunks = chunks
 
         # Rows that are drawn together are summed at once, unless a threshold may cut among them.

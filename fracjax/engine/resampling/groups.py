@@ -29,7 +29,7 @@ class _Points(NamedTuple):
     """
 
     length: Any
-    bound: Any
+    bounds: tuple[Floats, ...]
     weight: Any
     lot: Any
 
@@ -63,16 +63,16 @@ def _points(urn: Urn, optimum: Optimum, kind: int, floor: float) -> _Points:
     rows = np.flatnonzero((table.kind == kind) & (table.weight > 0))
     smooth, short = rows[table.length[rows] > floor], rows[table.length[rows] <= floor]
     nodes = nodes_for(optimum, table.length[smooth], kind)
-    if table.bound is None and nodes.size + short.size < MOST_NODES and lots <= _MOST_ON_NODES:
+    if not table.has_bounds and nodes.size + short.size < MOST_NODES and lots <= _MOST_ON_NODES:
         weight = np.zeros((lots, MOST_NODES))
         weight[urn.lot[short], nodes.size + np.arange(short.size)] = table.weight[short]
         weight[:, : nodes.size] = (
             summed_terms(table, smooth, nodes, urn.lot, lots) @ nodes.to_series()
         )
         length = np.append(nodes.length, table.length[short])
-        return _Points(padded(length, MOST_NODES, 1.0), None, weight, None)
+        return _Points(padded(length, MOST_NODES, 1.0), (), weight, None)
     columns = table.length[rows], table.bounds(kind, rows), table.weight[rows], urn.lot[rows]
-    return _Points(*(x if x is None else padded(x, capacity(rows.size)) for x in columns))
+    return jax.tree.map(lambda column: padded(column, capacity(rows.size)), _Points(*columns))
 
 
 @spread
@@ -83,7 +83,7 @@ def _covariances(family: Family, shared: Any, lanes: Any) -> Array:
     def sums(kind: int, theta: Array, lots: int) -> Array:
         points = kinds[kind]
         slopes = jax.jacfwd(term(family, kind, selection))
-        score = jnp.stack(slopes(tuple(theta), points.length, points.bound))
+        score = jnp.stack(slopes(tuple(theta), points.length, points.bounds))
         # Only padding and the groups that were not drawn can lie outside a replicate's law.
         score = jnp.where(jnp.isfinite(score), score, 0.0)
         if points.lot is None:

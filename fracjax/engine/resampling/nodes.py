@@ -76,7 +76,7 @@ def _terms_and_scores(optimum: Optimum, length: Floats, kind: int) -> Floats:
     free, held = model.unconstrain(optimum.theta)
     points: list[Any] = [model.constrain(free + k * reach, held, np) for k in (0, 1, -1)]
     value, *around = (
-        evaluate(model.family, theta, kind, Selection(), length, None)[0]
+        evaluate(model.family, theta, kind, Selection(), length)[0]
         if kind == SPANNING
         else host.log_curves(model.family, theta, length)[2 * (kind == CENSORED)]
         for theta in points

@@ -148,8 +148,8 @@ class _Region:
         """Return the log-likelihood, and then its derivatives."""
         family, selection = self.fit.family, self.rows.selection
         sums = (
-            evaluate(family, theta.tolist(), kind, selection, length, bound) @ weight
-            for kind, (length, weight, bound) in self.rows.groups.items()
+            evaluate(family, theta.tolist(), kind, selection, length, bounds) @ weight
+            for kind, (length, weight, bounds) in self.rows.groups.items()
             if length.size
         )
         return np.sum(list(sums), axis=0)

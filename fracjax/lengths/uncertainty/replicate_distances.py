@@ -76,7 +76,7 @@ def _changes(family: Family, reference: Any, theta: Array) -> Array:
 
     def change(theta: Array) -> Array:
         # The curve is continued below a replicate's threshold, where the family allows.
-        log_survival = term(family, CENSORED, selection, unlimited=True)(tuple(theta), length, None)
+        log_survival = term(family, CENSORED, selection, unlimited=True)(tuple(theta), length, ())
         return jnp.where(jnp.isfinite(log_survival), log_survival - fitted, 0.0)
 
     return jax.vmap(change)(theta)
