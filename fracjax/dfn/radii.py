@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ from fracjax.dfn.chords import CHORDS, RADIUS_LAWS
 from fracjax.display import Block, Printable, number, with_limits
 from fracjax.distributions.family import Family
 from fracjax.distributions.kernels import Kernel
+from fracjax.distributions.settings import own_settings
 from fracjax.errors import FitError, InputError, unknown
 from fracjax.lengths import methods
 from fracjax.lengths.fitting import fit
@@ -187,7 +187,7 @@ def _held(name: str, sample: Sample) -> dict[str, Any]:
 
 
 def _moment(traces: Fit, power: int) -> float:
-    with jax.enable_x64(True):
+    with own_settings():
         return float(_moment_kernel((traces.name, power), np.array(traces.theta)))
 
 

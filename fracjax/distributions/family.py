@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from fracjax.distributions import numerical
 from fracjax.distributions.domains import DomainLike, as_domain
+from fracjax.distributions.settings import own_settings
 from fracjax.errors import InputError, unknown
 
 Floats = NDArray[np.float64]
@@ -211,7 +212,7 @@ class Family:
         """Return the same distribution as a frozen ``scipy.stats`` one."""
         from fracjax.distributions.twin import scipy_twin  # scipy.stats is slow to import
 
-        with jax.enable_x64(True):
+        with own_settings():
             return scipy_twin(self, [float(value) for value in self.theta(params)])
 
     def _between_limits(

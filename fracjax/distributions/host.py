@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from fracjax.distributions.family import Family, Floats
 from fracjax.distributions.kernels import Kernel
+from fracjax.distributions.settings import own_settings
 
 _LARGE_CHUNK = 16  # A large array goes in chunks this many times the usual size.
 
@@ -29,7 +30,7 @@ def quantile(family: Family, theta: Sequence[float], p: ArrayLike) -> Floats:
 
 def moments(family: Family, theta: Sequence[float]) -> tuple[float, float, Floats]:
     """Return the mean, the standard deviation and the mean's derivative in each parameter."""
-    with jax.enable_x64(True):
+    with own_settings():
         values = np.asarray(_moments(family, np.asarray(theta)))
     return float(values[0]), float(values[1]), values[2:]
 
@@ -42,7 +43,7 @@ def in_chunks(function: Callable[..., Array], columns: Any, chunk: int) -> Float
         chunk *= _LARGE_CHUNK
     padded = np.full((len(columns), max(-(-size // chunk), 1), chunk), 0.5)
     padded.reshape(len(columns), -1)[:, :size] = np.reshape(columns, (len(columns), size))
-    with jax.enable_x64(True):
+    with own_settings():
         parts = [function(*part) for part in padded.swapaxes(0, 1)]
         values = np.concatenate([np.asarray(part) for part in parts], axis=-1)
     return values[..., :size].reshape(values.shape[:-1] + shape)

@@ -11,6 +11,7 @@ from jax import Array
 
 from fracjax.distributions.family import Floats
 from fracjax.distributions.kernels import Kernel
+from fracjax.distributions.settings import own_settings
 from fracjax.engine import lbfgs, newton
 from fracjax.engine.likelihood import Expansion, Model, expand
 from fracjax.engine.newton import Climb
@@ -43,7 +44,7 @@ def maximise(model: Model, batch: Batch, held: Floats, solver: str = "newton") -
     if solver not in SOLVERS:
         raise unknown("solver", solver, SOLVERS)
     # A start that runs away overflows, and is then judged not to have converged.
-    with jax.enable_x64(True), np.errstate(all="ignore"):
+    with own_settings(), np.errstate(all="ignore"):
         try:
             ends = SOLVERS[solver](model, batch, held, starts(model, batch, held))
         except NotImplementedError as error:

@@ -5,6 +5,7 @@ import numpy as np
 
 from fracjax.distributions import BUILT_IN, host
 from fracjax.distributions.family import Family
+from fracjax.distributions.settings import own_settings
 from fracjax.errors import InputError
 from fracjax.lengths.result import Fit
 
@@ -16,7 +17,7 @@ def check_traceable(family: Family) -> None:
     theta, x = (np.float64(1.0),) * len(family.parameters), np.ones(3)
     for name in ("log_density", "log_survival"):
         try:
-            with jax.enable_x64(True):
+            with own_settings():
                 jax.eval_shape(getattr(family.formulas, name), theta, x)
         except Exception as error:
             raise InputError(

@@ -13,6 +13,7 @@ from jax import Array
 
 from fracjax.distributions.family import Floats
 from fracjax.distributions.kernels import chunk_kernel
+from fracjax.distributions.settings import own_settings
 from fracjax.engine.devices import threads
 from fracjax.engine.padding import capacity, padded
 from fracjax.engine.runtime import concurrently
@@ -73,7 +74,7 @@ def _distances(log: Floats, survival: Floats, *candidates: Floats) -> Floats:
 
     def some(first: int) -> Floats:
         lanes = np.array([np.resize(x[first : first + _BLOCK], _BLOCK) for x in candidates])
-        with jax.enable_x64(True):
+        with own_settings():
             start = np.searchsorted(log, lanes[0, 0]) // _BLOCK
             return np.asarray(_largest_gaps(None, knots, lanes, start, blocks))
 

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from fracjax.distributions.settings import own_settings
 from fracjax.engine.devices import local_devices, threads
 from fracjax.engine.padding import Indices, padded
 from fracjax.engine.runtime import concurrently
@@ -209,7 +210,7 @@ def each_chunk(
     with progress_bar("Planes", len(source), wanted=progress) as advance:
 
         def run(tile: Tile) -> None:
-            with jax.enable_x64(True):
+            with own_settings():
                 for chunk in tile():
                     work(chunk)
                     advance(chunk.used)

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
-import jax
 import numpy as np
 
 from fracjax.distributions.family import Floats
 from fracjax.distributions.kernels import Kernel
+from fracjax.distributions.settings import own_settings
 from fracjax.errors import InputError
 from fracjax.exposure import Exposure
 from fracjax.synthetic.clipper import BLOCK, Clearance, Traces, clip
@@ -148,7 +148,7 @@ def _chords(shape: Shape, azimuths: bytes) -> Floats:
         start.real, start.imag, heading.real, heading.imag, np.full(_LINES, 2.02 * reach)
     )
     spare = 0 if shape.is_convex else 16 * _LINES
-    with jax.enable_x64(True):
+    with own_settings():
         while not (found := _clipped(spare, lines, shape.edges))[1]:
             spare = 4 * spare or _LINES
     return np.sort(np.asarray(found[0])[np.asarray(found[0]) > 0])

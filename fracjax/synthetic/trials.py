@@ -16,6 +16,7 @@ from jax import Array
 
 from fracjax.distributions.family import Floats
 from fracjax.distributions.kernels import chunk_kernel
+from fracjax.distributions.settings import own_settings
 from fracjax.engine import newton
 from fracjax.engine.devices import platform
 from fracjax.engine.likelihood import Model, expand
@@ -85,7 +86,7 @@ class Trials:
         for method in names:
             for name, candidate in models.items():
                 subject, setting = self._setting(law, candidate, method)
-                with jax.enable_x64(True):
+                with own_settings():
                     found = np.asarray(_fits(subject, setting, sums, span))
                 theta = found[np.isfinite(found[:, 0]), 2 : 2 + len(candidate.family.parameters)]
                 if theta.size:
@@ -97,7 +98,7 @@ class Trials:
     def block(self, first: int, count: int) -> Block:
         """Return `count` realisations from `first` on, at most one for each of `lanes`."""
         sums, span = self._sized(_sums, first + np.arange(self.lanes))[0]
-        with jax.enable_x64(True):
+        with own_settings():
             running = {key: _fits(*plan[1:], sums, span) for key, plan in self._plans.items()}
         fits = {key: np.array(found)[:count] for key, found in running.items()}
         for lane in np.flatnonzero(np.any([np.isnan(x[:, 0]) for x in fits.values()], axis=0)):
@@ -120,7 +121,7 @@ class Trials:
         """Return the ends of one outcrop's traces on the map, with shape (traces, 2, 2)."""
         shape = self.survey.shape
         assert shape is not None
-        with jax.enable_x64(True):
+        with own_settings():
             drawn = _traces(self._layout, self.survey.arrays, self._numbers, np.int64(number))
         x, y, east, north, length = map(np.asarray, drawn)
         ends = (x + 1j * y)[:, None] + ((east + 1j * north) * length)[:, None] * [0, 1]
@@ -129,7 +130,7 @@ class Trials:
     def _sized(self, kernel: Any, index: Any) -> tuple[Any, Layout]:
         """Run a kernel, with more spare room until that is enough."""
         layout = self._layout
-        with jax.enable_x64(True):
+        with own_settings():
             while True:
                 *found, had_room = kernel(layout, self.survey.arrays, self._numbers, index)
                 if np.all(had_room):
@@ -144,7 +145,7 @@ class Trials:
         length = law.lengths_at(np.linspace(0.02, 0.98, 64))
         guide = Table(length, np.zeros(64), np.ones(64), 1.0, kinds, selection)
         held = np.array([candidate.fixed[name] for name in candidate.model.held], float)
-        with jax.enable_x64(True):
+        with own_settings():
             start = starts(candidate.model, Batch([guide.observations()]), held[None])[0, 0]
         mix = np.equal.outer(kinds, terms) * shares
         setting = _Setting(

@@ -9,6 +9,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from fracjax.distributions.kernels import Kernel
+from fracjax.distributions.settings import own_settings
 from fracjax.engine.devices import local_devices, platform, threads
 from fracjax.engine.padding import Indices
 from fracjax.engine.runtime import concurrently
@@ -39,7 +40,7 @@ class Chunks(NamedTuple):
     def share(self, arrays: Any) -> Any:
         """Copy arrays that every replicate reads to the devices, once."""
         whole = NamedSharding(_mesh(self.devices), PartitionSpec())
-        with jax.enable_x64(True):
+        with own_settings():
             return jax.device_put(arrays, whole if len(self.devices) > 1 else None)
 
     def run(self, work: Callable[[Indices, int], None], index: Indices) -> None:
@@ -47,7 +48,7 @@ class Chunks(NamedTuple):
 
         def one(first: int) -> None:
             part = index[first : first + self.size]
-            with jax.enable_x64(True):
+            with own_settings():
                 work(np.resize(part, self.size), part.size)
 
         firsts = range(0, index.size, self.size)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from fracjax.distributions.family import Floats
 from fracjax.distributions.kernels import ONE_THREAD, WIDE_VECTORS, Kernel
+from fracjax.distributions.settings import own_settings
 from fracjax.engine.observations import Table
 from fracjax.engine.padding import Indices, capacity, padded
 from fracjax.engine.resampling.chunks import Chunks, spread
@@ -78,7 +79,7 @@ class Drawing:
 
     def counts_of(self, replicate: int) -> NDArray[np.int32]:
         """Return how often one replicate draws each row, on the host."""
-        with jax.enable_x64(True):
+        with own_settings():
             return np.asarray(self.counts(np.full(self.chunks.size, replicate)))[0]
 
 

@@ -13,6 +13,7 @@ from jax import Array
 from fracjax.distributions.domains import POSITIVE, REAL, Domain
 from fracjax.distributions.family import Family, Floats, Theta
 from fracjax.distributions.kernels import Kernel
+from fracjax.distributions.settings import own_settings
 from fracjax.engine.padding import Indices
 from fracjax.engine.resampling.chunks import Chunks, spread
 from fracjax.errors import InputError, unknown
@@ -165,7 +166,7 @@ def _own_formula(fit: Fit, function: Function) -> Formula:
         return jnp.asarray(function(params), float).reshape(())
 
     try:
-        with jax.enable_x64(True):
+        with own_settings():
             jax.eval_shape(lambda *theta: formula(fit.family, theta, theta[0]), *fit.theta)
     except Exception as error:
         raise InputError(

@@ -10,6 +10,7 @@ from jax import Array
 
 from fracjax.distributions.family import Floats
 from fracjax.distributions.kernels import chunk_kernel
+from fracjax.distributions.settings import own_settings
 from fracjax.engine.padding import padded
 from fracjax.planes.eigen import decompose, dot, times
 
@@ -99,7 +100,7 @@ def _joined(parts: Floats, group: Any) -> Floats:
 def _in_lanes(kernel: Any, regions: Floats, *rows: Any) -> Floats:
     """Call a kernel on the regions at some rows, a fixed number at a time."""
     found = []
-    with jax.enable_x64(True):
+    with own_settings():
         for first in range(0, max(rows[0].size, 1), _LANES):
             chosen = (padded(x[first : first + _LANES], _LANES) for x in rows)
             found.append(kernel(*(regions.take(x, axis=0, mode="clip") for x in chosen)))
