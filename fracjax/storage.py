@@ -143,24 +143,35 @@ def read_archive(path: str | os.PathLike[str], kind: Format) -> Any:
     path = Path(path).expanduser()
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check the path.")
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            array = cache(archive.__getitem__)
-            document = json.loads(
-                bytes(archive[_MANIFEST]),
-                object_hook=lambda x: array(x["array"]) if _is_reference(x) else x,
-            )
-        name, version = document["format"], document["format_version"]
-    except (zipfile.BadZipFile, KeyError, ValueError, EOFError) as error:
-        raise InputError(
-            f"{path} is cut off, damaged or not saved by fracjax ({error}). Save it again."
-        ) from error
+    with path.open("rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file) as archive:
+                # NumPy reads only as much as a header says, and so can stop short of the checksum.
+                if archive.zip is not None and (entry := archive.zip.testzip()):
+                    raise zipfile.BadZipFile(f"{entry} fails its checksum")
+                array = cache(archive.__getitem__)
+                document = json.loads(
+                    bytes(archive[_MANIFEST]),
+                    object_hook=lambda x: array(x["array"]) if _is_reference(x) else x,
+                )
+            name, version = str(document["format"]), int(document["format_version"])
+            content = document["content"]
+        except Exception as error:  # The zip, deflate, NumPy and JSON readers each have their own.
+            raise damaged_archive(path, error) from error
     if name != kind.name or version > kind.version:
         raise InputError(
             f"{path} holds {name!r} in version {version}, and this fracjax reads {kind.name!r} up "
             f"to version {kind.version}. Upgrade fracjax."
         )
-    return document["content"]
+    return content
+
+
+def damaged_archive(path: str | os.PathLike[str], error: Exception) -> InputError:
+    """Return the error for an archive that cannot be read, or whose content makes no sense."""
+    return InputError(
+        f"{path} is cut off, damaged or not saved by fracjax ({type(error).__name__}: {error}). "
+        "Save it again."
+    )
 
 
 def _is_reference(item: dict[str, Any]) -> bool:

@@ -8,7 +8,7 @@ survival a² / m times that of sinh²t g(a cosh t).
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, SupportsIndex
 
 import jax
 import jax.numpy as jnp
@@ -18,9 +18,17 @@ from jax.scipy.special import logsumexp
 
 from fracjax.distributions import exponential, lognormal, power_law
 from fracjax.distributions.family import Family, Theta
-from fracjax.distributions.kernels import keep_programs_of
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(40)
+
+
+class _Chords(Family):
+    """One of `CHORDS`, which is pickled by its name."""
+
+    origin = "chords"
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Callable[[str], Family], tuple[str]]:
+        return _named, (self.name,)
 
 
 class RadiusLaw(NamedTuple):
@@ -34,7 +42,7 @@ class RadiusLaw(NamedTuple):
 
     def chords(self) -> Family:
         """Return the family of trace lengths, which has the radii's parameters."""
-        return Family(
+        return _Chords(
             self.radius.name,
             self.parameters,
             partial(self._integral, 0),
@@ -117,4 +125,7 @@ RADIUS_LAWS = {
     ),
 }
 CHORDS = {name: law.chords() for name, law in RADIUS_LAWS.items()}
-keep_programs_of(CHORDS.values(), "chords")
+
+
+def _named(name: str) -> Family:
+    return CHORDS[name]

@@ -52,6 +52,8 @@ FAMILIES = {
     for family in (*_PAPER, generalized_gamma, log_logistic, truncated_normal, cutoff_power_law)
 }
 BUILT_IN = frozenset({*FAMILIES.values(), bounded_power_law})
+for _family in BUILT_IN:
+    _family.origin = "distributions"
 PAPER_MODELS = tuple(family.name for family in _PAPER)
 DEFAULT_MODELS = (*PAPER_MODELS, generalized_gamma.name)
 

@@ -92,6 +92,8 @@ class Family:
     1.253
     """
 
+    origin: str | None = None  # Where in fracjax a family is defined. A user's has none.
+
     def __init__(
         self,
         name: str,
@@ -120,6 +122,16 @@ class Family:
         self.whole_line, self.threshold, self.ceiling = whole_line, threshold, ceiling
         for limit in {threshold, ceiling} - {None, *self.parameters}:
             raise unknown(f"{name} parameter", limit, self.parameters)
+        optional = {
+            "log_cdf": log_cdf,
+            "log_excess": log_excess,
+            "quantile": quantile,
+            "mean_and_variance": mean_and_variance,
+        }
+        self.given = ["log_density", "log_survival", *(k for k, x in optional.items() if x)]
+        # A user's functions can change. `probes.current` fills these two, to tell when they do.
+        self.probes: dict[str, Floats] = {}
+        self.versions: list[Family] = []
         unlimited = log_density, log_survival
         if threshold or ceiling:
             log_density = partial(self._between_limits, log_density, -jnp.inf, -jnp.inf)

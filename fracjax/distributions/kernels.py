@@ -10,9 +10,9 @@ import pickle
 import platform
 import secrets
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, wraps
 from itertools import starmap
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,8 @@ import jax
 import jaxlib
 from jax.experimental import serialize_executable
 
-from fracjax.distributions import BUILT_IN, Family
+from fracjax.distributions.family import Family
+from fracjax.distributions.probes import check_unchanged
 from fracjax.storage import staged
 
 WIDE_VECTORS = {"xla_cpu_prefer_vector_width": 512}  # A quarter faster, where the CPU has them.
@@ -35,18 +36,12 @@ _OPTIONS = WIDE_VECTORS | _OLDER_GENERATOR
 
 _folder: Path | None = None
 _locks: dict[Any, threading.Lock] = {}
-_labels = dict.fromkeys(BUILT_IN, "built in")
 
 
 def keep_programs_in(folder: Path) -> None:
     """Keep the built-in families' programs in a folder, and reuse those found there."""
     global _folder
     _folder = folder
-
-
-def keep_programs_of(families: Iterable[Family], label: str) -> None:
-    """Count further families as built in. The label tells them from others of their names."""
-    _labels.update(dict.fromkeys(families, label))
 
 
 class Kernel:
@@ -57,18 +52,25 @@ class Kernel:
     """
 
     def __init__(self, function: Callable[..., Any], options: dict[str, Any] = _OPTIONS) -> None:
-        self.function, self.options = function, options
-        self._traced = jax.jit(function, static_argnums=0, compiler_options=options)
+        @wraps(function)
+        def checked(subject: Any, *args: Any) -> Any:
+            # A program that is already compiled stays true to its family. A new one might not.
+            if family := _family_of(subject):
+                check_unchanged(family)
+            return function(subject, *args)
+
+        self.function, self.options = checked, options
+        self._traced = jax.jit(checked, static_argnums=0, compiler_options=options)
 
     def __call__(self, subject: Any, *args: Any) -> Any:
-        family = getattr(subject, "family", subject)
-        # Nothing tells whether a user's family has changed since an earlier process.
-        own = isinstance(family, Family) and family not in _labels
+        family = _family_of(subject)
+        # Another process may give the name of a user's family to other formulas.
+        own = family is not None and family.origin is None
         if _folder is None or own or getattr(subject, "transient", False):
             return self._traced(subject, *args)
         leaves, tree = jax.tree.flatten(args)
         shapes = tuple((leaf.shape, leaf.dtype) for leaf in leaves)
-        label = _labels[family] if isinstance(family, Family) else None
+        label = family and family.origin
         key = _folder, self, subject, label, tree, shapes, _device()
         # Threads that want one program at once would each compile it.
         with _locks.setdefault(key, threading.Lock()):
@@ -106,6 +108,11 @@ def _kept(
     with suppress(OSError), staged(folder) as scratch:  # A full disk costs only a later run's time.
         (scratch / path.name).write_bytes(pickle.dumps(serialize_executable.serialize(program)))
     return program
+
+
+def _family_of(subject: object) -> Family | None:
+    family = getattr(subject, "family", subject)
+    return family if isinstance(family, Family) else None
 
 
 def _device() -> Any:

@@ -8,10 +8,12 @@ from scipy import stats
 
 from fracjax.distributions import host
 from fracjax.distributions.family import Family, Floats
+from fracjax.distributions.probes import current
 
 
 def scipy_twin(family: Family, theta: Sequence[float]) -> Any:
     """Return SciPy's own distribution where it has one, and otherwise one that calls `family`."""
+    family = current(family)
     native = family.formulas.scipy and family.formulas.scipy(stats, *theta)
     return native or _wrap(family, theta)
 

@@ -1,13 +1,13 @@
 """A sample as the likelihood sees it: weighted lengths, in groups by their kind of term."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fracjax.distributions.family import Floats
-from fracjax.engine.terms import BETWEEN, CENSORED, COMPLETE, SPANNING, Selection
+from fracjax.distributions.family import Family, Floats
+from fracjax.engine.terms import BETWEEN, CENSORED, COMPLETE, SPANNING, Selection, evaluate
 
 _SORTED_AT_MOST = 16384
 
@@ -79,6 +79,15 @@ class Observations(NamedTuple):
     def size(self) -> int:
         """The number of rows in the largest group."""
         return max(group.length.size for group in self.groups.values())
+
+    def log_likelihood(self, family: Family, theta: Sequence[float]) -> Floats:
+        """Return the log-likelihood, and then its derivative in each parameter."""
+        sums = [
+            evaluate(family, theta, kind, self.selection, length, bounds) @ weight
+            for kind, (length, weight, bounds) in self.groups.items()
+            if length.size
+        ]
+        return np.sum(sums, axis=0)
 
     def joined(self) -> Group:
         """Return all the rows, the complete ones first. An interval stands at its middle."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from fracjax import distributions
 from fracjax.distributions.family import Family, Floats
+from fracjax.distributions.probes import current
 from fracjax.engine.likelihood import Model
 from fracjax.engine.maximise import maximise
 from fracjax.engine.observations import Observations
@@ -69,8 +70,7 @@ class Candidate:
     @classmethod
     def of(cls, model: str | Family, fixed: Mapping[str, float]) -> "Candidate":
         """Look up the family and check the fixed values."""
-        family = distributions.get(model)
-        own_families.check_traceable(family)
+        family = current(distributions.get(model))
         fixed = {name: value for name, value in fixed.items() if value is not None}
         if family is distributions.power_law and "x_max" in fixed:
             family = distributions.bounded_power_law

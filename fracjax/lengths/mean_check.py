@@ -8,6 +8,7 @@ import numpy as np
 
 from fracjax import jackknife
 from fracjax.display import Block, Printable, number, with_error
+from fracjax.distributions.probes import check_unchanged
 from fracjax.errors import FitError
 from fracjax.lengths.fitting import fit
 from fracjax.lengths.result import Fit
@@ -59,6 +60,7 @@ class MeanCheck(Printable):
 
 def check_mean(result: Fit) -> MeanCheck:
     """Check a fit by ``tips``. The test allows for both means coming from the same traces."""
+    check_unchanged(result.family)
     sample = result.sample
     assert sample.censored_ends is not None
     tips, model_free = 2 - sample.censored_ends, sample.model_free_mean

@@ -1,30 +1,11 @@
 """Checks on a user's family, whose slips would otherwise give wrong numbers in silence."""
 
-import jax
 import numpy as np
 
 from fracjax.distributions import BUILT_IN, host
-from fracjax.distributions.family import Family
-from fracjax.distributions.settings import own_settings
 from fracjax.errors import InputError
+from fracjax.lengths.methods import observations
 from fracjax.lengths.result import Fit
-
-
-def check_traceable(family: Family) -> None:
-    """Raise unless JAX can run the family's two functions on an array of lengths."""
-    if family in BUILT_IN:
-        return
-    theta, x = (np.float64(1.0),) * len(family.parameters), np.ones(3)
-    for name in ("log_density", "log_survival"):
-        try:
-            with own_settings():
-                jax.eval_shape(getattr(family.formulas, name), theta, x)
-        except Exception as error:
-            raise InputError(
-                f"The {name} of the {family.name} family fails ({type(error).__name__}: "
-                f"{str(error).partition(chr(10))[0]}). It gets (theta, x), where theta is a tuple, "
-                "and must use jax.numpy."
-            ) from error
 
 
 def check_fitted(fit: Fit) -> None:
@@ -32,6 +13,13 @@ def check_fitted(fit: Fit) -> None:
     if fit.family not in BUILT_IN:
         _check_survival(fit)
         _check_density(fit)
+
+
+def keeps_likelihood(fit: Fit) -> bool:
+    """Return whether the family's functions still give the fit's log-likelihood."""
+    rows = observations(fit.sample, fit.method)
+    gap = rows.log_likelihood(fit.family, fit.theta)[0] - fit.loglik
+    return bool(abs(gap) <= 1e-8 * (fit.sample.count + abs(fit.loglik)))
 
 
 def _check_survival(fit: Fit) -> None:

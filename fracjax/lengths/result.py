@@ -14,6 +14,7 @@ from fracjax import jackknife
 from fracjax.display import Block, Printable, number, with_error
 from fracjax.distributions import host
 from fracjax.distributions.family import Family, Floats
+from fracjax.distributions.probes import check_unchanged
 from fracjax.engine.maximise import maximise
 from fracjax.engine.optimum import Optimum
 from fracjax.engine.rows import Batch
@@ -143,6 +144,7 @@ class Fit(Printable):
 
     def to_scipy(self) -> Any:
         """Return the fitted law as a frozen ``scipy.stats`` distribution."""
+        check_unchanged(self.family)
         return self.family.to_scipy(self.theta)
 
     @cached_property

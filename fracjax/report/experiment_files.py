@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from fracjax.errors import InputError
 from fracjax.io.writers import write_json
 from fracjax.storage import Format, staged
+from fracjax.synthetic import grid
+from fracjax.synthetic.cells import Cell
 
 Rows = list[dict[str, Any]]
 
@@ -20,21 +22,30 @@ class Folder(NamedTuple):
 
     path: Path
 
-    def open(self, cells: Rows) -> dict[int, Rows]:
+    def open(self, planned: list[Cell]) -> dict[int, Rows]:
         """Start an experiment here, or return what it has finished. Another's folder is refused."""
+        cells = [grid.fingerprint(cell) for cell in planned]
         if not (self.path / _MANIFEST).exists():
             if any((self.path / "cells").glob("*.json")):
                 raise InputError(
                     f"{self.path} has cells but no {_MANIFEST}. Choose another folder."
                 )
             with staged(self.path) as scratch:
-                write_json(
-                    FORMAT.header | {"simulator": SIMULATOR, "cells": cells}, scratch / _MANIFEST
-                )
+                probes = [
+                    {name: values.tolist() for name, values in family.probes.items()}
+                    for family in grid.own_families(planned)
+                ]
+                plan = {"simulator": SIMULATOR, "cells": cells, "probes": probes}
+                write_json(FORMAT.header | plan, scratch / _MANIFEST)
         manifest, done = self.read()
         if change := _change(manifest["cells"], cells):
             raise InputError(
                 f"{self.path} holds another experiment: {change}. Choose a new folder."
+            )
+        if family := grid.changed_family(planned, manifest.get("probes", []), done):
+            raise InputError(
+                f"The {family.name} family has changed since {self.path} was begun. Restore its "
+                "functions and the values that they use, or choose a new folder."
             )
         if manifest["simulator"] != SIMULATOR and len(done) < len(cells):
             raise InputError(

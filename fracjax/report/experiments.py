@@ -79,7 +79,7 @@ class Experiment(Printable):
             A Dask cluster, its client or its scheduler's address, whose workers then run the cells.
         """
         store = None if folder is None else Folder(Path(folder).expanduser())
-        done = {} if store is None else store.open([grid.fingerprint(x) for x in self._cells])
+        done = {} if store is None else store.open(self._cells)
         waiting = {i: cell for i, cell in enumerate(self._cells) if i not in done}
         with progress_bar("Outcrops", sum(x.replicates for x in waiting.values())) as advance:
             here = ((i, cell.run(advance)) for i, cell in waiting.items())

@@ -3,14 +3,17 @@
 import hashlib
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fracjax import distributions
+from fracjax.distributions.family import Family
+from fracjax.distributions.probes import agree
 from fracjax.errors import InputError, check_seed, unknown
 from fracjax.lengths.methods import METHODS
 from fracjax.synthetic.cells import Cell
@@ -110,6 +113,33 @@ def fingerprint(cell: Cell) -> dict[str, Any]:
         "replicates": cell.replicates,
         "seed": cell.seed,
     }
+
+
+def own_families(cells: Iterable[Cell]) -> list[Family]:
+    """Return the user's own families among the cells' laws and models, each once."""
+    families = (candidate.family for cell in cells for candidate in cell.candidates.values())
+    return [family for family in dict.fromkeys(families) if family.origin is None]
+
+
+def changed_family(
+    cells: Sequence[Cell],
+    probes: Sequence[Mapping[str, ArrayLike]],
+    done: Mapping[int, list[dict[str, Any]]],
+) -> Family | None:
+    """Return a user's family that is not as it was when the cells were begun, if there is one.
+
+    `probes` are those of `own_families` at that time. Without them, only the true means in the
+    rows of the cells that are `done` can tell.
+    """
+    for family, before in zip(own_families(cells), probes, strict=False):
+        if not agree(before, family.probes):
+            return family
+    for number, cell in enumerate(cells):
+        law = cell.fractures.law
+        means = [row["truth"] for row in done.get(number, []) if row["quantity"] == "mean"]
+        if not np.allclose(means, law.mean, rtol=1e-6, atol=0):
+            return law.family
+    return None
 
 
 def varied(table: Any) -> list[str]:

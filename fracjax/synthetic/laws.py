@@ -13,6 +13,7 @@ from jax import Array
 from fracjax import distributions
 from fracjax.distributions import host
 from fracjax.distributions.family import Family, Floats
+from fracjax.distributions.probes import current
 from fracjax.errors import InputError, unknown
 
 _REACH = 23.0  # The log-odds of the least and the greatest 32-bit fraction.
@@ -30,7 +31,7 @@ class Law:
     @classmethod
     def of(cls, model: str | Family, params: Mapping[str, Any]) -> "Law":
         """Check a user's family and parameters."""
-        family = distributions.get(model)
+        family = current(distributions.get(model))
         if not isinstance(params, Mapping):
             raise InputError(f"{family!r} needs a dict of its parameters, not {params!r}.")
         if family is distributions.power_law and "x_max" in params:

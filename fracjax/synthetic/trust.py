@@ -10,6 +10,7 @@ import pandas as pd
 
 from fracjax import jackknife
 from fracjax.display import Block, Printable, counted, number
+from fracjax.distributions.probes import check_unchanged
 from fracjax.errors import InputError, check_seed
 from fracjax.lengths.methods import METHODS
 from fracjax.lengths.result import Fit
@@ -99,6 +100,7 @@ def check_outcrop(
     if fit.sample.strips is not None:
         raise InputError("This is a fit of spacings. Give one of the set's lengths.")
     check_seed(seed)
+    check_unchanged(fit.family)
     replicates = checked_replicates(replicates)
     azimuths = network.outcrop.azimuth[network.outcrop.in_set(set)]
     fractures, area = FractureSet(fit.family, fit.params, azimuth=azimuths), network.boundary.area

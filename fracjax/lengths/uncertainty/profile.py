@@ -7,7 +7,6 @@ import numpy as np
 
 from fracjax.distributions.family import Floats
 from fracjax.engine.resampling.chunks import Chunks
-from fracjax.engine.terms import evaluate
 from fracjax.errors import FitError, InputError
 from fracjax.lengths import methods
 from fracjax.lengths.result import Fit
@@ -146,10 +145,4 @@ class _Region:
 
     def _log_likelihood(self, theta: Floats) -> Floats:
         """Return the log-likelihood, and then its derivatives."""
-        family, selection = self.fit.family, self.rows.selection
-        sums = (
-            evaluate(family, theta.tolist(), kind, selection, length, bounds) @ weight
-            for kind, (length, weight, bounds) in self.rows.groups.items()
-            if length.size
-        )
-        return np.sum(list(sums), axis=0)
+        return self.rows.log_likelihood(self.fit.family, theta.tolist())

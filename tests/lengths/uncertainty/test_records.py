@@ -11,6 +11,7 @@ import fracjax as fj
 from fracjax import storage
 
 VERSION_1 = Path(__file__).with_name("version_1.npz")
+VERSION_2 = Path(__file__).with_name("version_2.npz")
 
 
 @pytest.fixture
@@ -89,3 +90,72 @@ def test_other_files_are_refused(tmp_path):
             fj.load(path)
     with pytest.raises(fj.InputError, match=r"\.npz"):
         fj.load(VERSION_1).save(tmp_path / "lengths.csv")
+
+
+def stretched(power):
+    return fj.Family(
+        "stretched",
+        {"rate": "positive"},
+        lambda t, x: jnp.log(power * t[0] * x ** (power - 1)) - t[0] * x**power,
+        lambda t, x: -t[0] * x**power,
+    )
+
+
+def test_a_file_of_version_2_opens_with_the_family_that_made_it_and_no_other():
+    """Release 0.3.0 saved it, with 40 replicates of stretched(2) and no probes."""
+    result = fj.load(VERSION_2, families=[stretched(2)])
+    assert (result.n, result.fit.sample.weights.tolist()) == (40, [6, 9, 4, 1])
+    assert result.fit.params == pytest.approx(fj.fit(result.fit.sample, stretched(2)).params)
+    with pytest.raises(fj.InputError, match="stretched family has changed"):
+        fj.load(VERSION_2, families=[stretched(2.01)])
+
+
+def test_a_change_that_the_likelihood_does_not_show_is_refused_too(again, draw):
+    def exponential(slip):
+        return fj.Family(
+            "own",
+            {"rate": "positive"},
+            lambda t, x: jnp.log(t[0]) - t[0] * x,
+            lambda t, x: -t[0] * x,
+            mean_and_variance=lambda t: (slip / t[0], t[0] ** -2),
+        )
+
+    result = fj.bootstrap(fj.fit(draw(30), exponential(1)), 5)
+    with pytest.raises(fj.InputError, match="own family has changed"):
+        again(result, families=[exponential(2)])
+
+
+def test_a_changed_byte_is_refused_or_changes_nothing(tmp_path):
+    content, rng = VERSION_1.read_bytes(), np.random.default_rng(0)
+    expected, refused = fj.load(VERSION_1)["b"].theta, 0
+    for place in len(content) - 1 - rng.choice(1500, 150):  # The zip's directory is at the end.
+        damaged = bytearray(content)
+        damaged[place] ^= rng.integers(1, 256)
+        (tmp_path / "damaged.npz").write_bytes(damaged)
+        try:
+            assert_array_equal(fj.load(tmp_path / "damaged.npz")["b"].theta, expected)
+        except fj.InputError:
+            refused += 1
+    assert refused > 30
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda record: record.pop("seed"),
+        lambda record: record.update(kind="other"),
+        lambda record: record.update(theta=record["theta"][1:]),
+        lambda record: record.update(status="0"),
+        lambda record: record.update(groups=record["groups"] - 1),
+        lambda record: record["fit"].update(method="window"),
+        lambda record: record["fit"].update(params={"scale": -1}),
+        lambda record: record["fit"]["sample"].update(length=None),
+    ],
+)
+def test_content_that_makes_no_sense_is_refused(damage, tmp_path):
+    kind = storage.Format("fracjax replicates", 1)
+    record = dict(storage.read_archive(VERSION_1, kind)["members"])["b"]
+    damage(record)
+    storage.write_archive(tmp_path / "damaged.npz", kind, record)
+    with pytest.raises(fj.InputError, match=r"damaged\.npz is cut off, damaged"):
+        fj.load(tmp_path / "damaged.npz")
