@@ -64,12 +64,11 @@ def experiment(
             for k, v in zip(keys, values, strict=True)
             if v == v
         ]
-        ax.set_title(
-            ", ".join([f"{named[0]} fit", *named[1:]]), size="medium", parse_math=False, wrap=True
-        )
+        heading = ", ".join([f"{named[0]} fit", *named[1:]])
+        ax.set_title(style.literal(heading), size="medium", wrap=True)
     title = MEASURES[measure][0].format("the mean" if quantity == "mean" else quantity)
     more = f" (the first {count} of {len(panels)} panels)" * (count < len(panels))
-    figure.suptitle(title + " (%)" * bool(percent) + more)
+    figure.suptitle(title + " (%)" * bool(percent) + more, parse_math=False)
     figure.supxlabel(_AXES.get(across, across), size="medium")
     entries = {k: v for ax in axes for v, k in zip(*ax.get_legend_handles_labels(), strict=True)}
     figure.legend(entries.values(), entries, loc="outside right center", frameon=False)

@@ -5,6 +5,7 @@ from itertools import count
 from typing import Any
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
@@ -64,9 +65,17 @@ def set_colour(place: int) -> str:
     return _SET_COLOURS[place % len(_SET_COLOURS)]
 
 
+def literal(text: str) -> str:
+    """Return a user's text so that Matplotlib draws it as written, and not as mathematics.
+
+    A title that wraps is measured as mathematics even with ``parse_math=False``.
+    """
+    return text.replace("$", r"\$") if rcParams["text.parse_math"] else text
+
+
 def with_unit(label: str, unit: str | None) -> str:
     """Return an axis label with its unit, where that is known."""
-    return f"{label} ({unit})" if unit else label
+    return literal(f"{label} ({unit})") if unit else label
 
 
 def measure(sample: Sample) -> tuple[str, str]:
