@@ -1,5 +1,6 @@
 """Fitting planes to patches, and at every point of a cloud."""
 
+from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -9,11 +10,13 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
+from fracjax.distributions.family import Floats
 from fracjax.distributions.kernels import chunk_kernel
 from fracjax.errors import InputError, check_seed, unknown
 from fracjax.planes import robust as outlier_search
 from fracjax.planes.eigen import cross, dot
 from fracjax.planes.estimators import ESTIMATORS, precision
+from fracjax.planes.guard import Guard
 from fracjax.planes.inputs import Points, by_code, divide, opened, patch
 from fracjax.planes.kernel import plane
 from fracjax.planes.neighbours import Neighbourhoods
@@ -50,8 +53,9 @@ def fit_planes(
     Parameters
     ----------
     points
-        Shape (n, 3) for one patch, or (patches, k, 3) for equal ones. They are not copied:
-        residuals, extents and the bootstrap read them again when asked for.
+        Shape (n, 3) for one patch, or (patches, k, 3) for equal ones. Over 100,000 points are
+        not copied: residuals, extents and the bootstrap read them again when asked for, and raise
+        `InputError` if they have changed.
     labels, offsets
         For patches of different sizes: each point's label, in any order, or the row at which
         each patch starts and then the number of points. Results come by sorted label.
@@ -91,7 +95,7 @@ def fit_planes(
         raise InputError("tolerance sets the outliers of a robust fit. Add robust=True (--robust).")
     limits, given = Thresholds.of(thresholds), Points.of(points, weights, errors)
     patches, names = divide(given, labels, offsets)
-    return Planes(_fit(given, patches, method, settings, progress), limits, names)
+    return Planes(_fit(given, patches, method, settings, progress, quick=not robust), limits, names)
 
 
 def local_planes(
@@ -135,8 +139,15 @@ def fit_labelled(points: Points, labels: Any, progress: bool) -> Fitted:
 
 
 def _fit(
-    points: Points, source: Source, method: str, settings: _Settings, progress: bool
+    points: Points,
+    source: Source,
+    method: str,
+    settings: _Settings,
+    progress: bool,
+    *,
+    quick: bool = False,
 ) -> Fitted:
+    """Fit all the patches. A `quick` fit is repeated to tell whether its points have changed."""
     with_tilt, robust = points.errors is not None or method == "ols", settings.chance is not None
     # Chunks come as columns. Those of local planes go to scattered rows.
     table = np.empty(
@@ -145,15 +156,45 @@ def _fit(
     outliers = np.zeros(len(points.xyz), bool) if robust else None
 
     def work(chunk: Chunk) -> None:
-        kernel = _NARROW if chunk.size is None and chunk.width <= 16 and not robust else _USUAL
-        columns, marks = kernel(method, settings, points.lanes(chunk))
-        chunk.store(table, np.asarray(columns).reshape(table.shape[1], -1).T)
+        rows, marks = _fit_chunk(points, chunk, method, settings)
+        chunk.store(table, rows)
         if robust:
             chunk.put(outliers, marks)
 
     each_chunk(source, work, cost=16 if robust else 1, progress=progress)
     coarse = bool(settings.resolution) or points.xyz.dtype != np.float64
-    return Fitted(points, source, method, table, outliers, coarse, progress)
+    if quick:
+        device = jax.config.jax_default_device  # type: ignore[attr-defined]
+        same_planes = partial(_same_planes, points, source, method, settings, table, device)
+        guard = Guard.by_refit(points, same_planes)
+    else:
+        guard = Guard.by_checksum(points)
+    return Fitted(points, source, method, table, outliers, coarse, progress, guard)
+
+
+def _fit_chunk(
+    points: Points, chunk: Chunk, method: str, settings: _Settings
+) -> tuple[Floats, Array | None]:
+    """Return a row of `Fitted.table` for each lane, and a robust fit's outliers."""
+    narrow = chunk.size is None and chunk.width <= 16 and settings.chance is None
+    kernel = _NARROW if narrow else _USUAL
+    columns, marks = kernel(method, settings, points.lanes(chunk))
+    return np.asarray(columns).reshape(-1, len(chunk.first)).T, marks
+
+
+def _same_planes(
+    points: Points, source: Source, method: str, settings: _Settings, table: Floats, device: Any
+) -> bool:
+    """Return whether the points still give a table exactly, on the device that made it."""
+    same = []
+
+    def work(chunk: Chunk) -> None:
+        rows, _ = _fit_chunk(points, chunk, method, settings)
+        same.append(np.array_equal(rows[: chunk.used], table[chunk.rows], equal_nan=True))
+
+    with jax.default_device(device):
+        each_chunk(source, work, progress=False)
+    return all(same)
 
 
 def _planes(method: str, settings: _Settings, lanes: tuple[Any, ...]) -> tuple[Array, Any]:

@@ -12,6 +12,7 @@ from fracjax.planes.estimators import Patch
 from fracjax.planes.patches import Chunk, Patches
 
 MAX_PATCH_POINTS = 50_000_000
+MAX_COPIED_POINTS = 100_000
 
 
 class Points(NamedTuple):
@@ -24,7 +25,7 @@ class Points(NamedTuple):
 
     @classmethod
     def of(cls, points: Any, weights: Any = None, errors: Any = None) -> "Points":
-        """Check points of shape (n, 3) or (patches, k, 3). Contiguous floats are not copied."""
+        """Check points of shape (n, 3) or (patches, k, 3). Large arrays are not copied."""
         xyz = _numbers(points, "points")
         if xyz.ndim not in (2, 3) or xyz.shape[-1] != 3 or not xyz.size:
             raise InputError(
@@ -40,12 +41,16 @@ class Points(NamedTuple):
                 )
             _require(weights.ravel(), np.isfinite(weights) & (weights >= 0), "weight", "0 or more")
             weights = weights.ravel()
-        return cls(
-            np.ascontiguousarray(xyz).reshape(-1, 3),
-            weights,
-            None if errors is None else _errors(errors, shape),
-            shape,
-        )
+        errors = None if errors is None else _errors(errors, shape)
+        arrays = np.ascontiguousarray(xyz).reshape(-1, 3), weights, errors
+        own = (x.copy() if x is not None and len(x) <= MAX_COPIED_POINTS else x for x in arrays)
+        xyz, weights, errors = own
+        return cls(xyz, weights, errors, shape)
+
+    @property
+    def is_copied(self) -> bool:
+        """Whether the arrays are small enough to be copies, which the caller cannot change."""
+        return len(self.xyz) <= MAX_COPIED_POINTS
 
     def lanes(self, chunk: Chunk) -> tuple[Any, ...]:
         """Return a chunk's arrays, for `opened`."""

@@ -15,6 +15,7 @@ from fracjax.distributions.family import Floats
 from fracjax.errors import InputError
 from fracjax.planes import measures
 from fracjax.planes.ellipses import SHOWN, Ellipses, tilt_variances
+from fracjax.planes.guard import Guard
 from fracjax.planes.inputs import Points
 from fracjax.planes.patches import Chunk, Patches, Source, each_chunk
 from fracjax.planes.quality import TESTS, Thresholds, statuses
@@ -36,6 +37,12 @@ class Fitted(NamedTuple):
     outliers: Any
     coarse: bool
     progress: bool
+    guard: Guard
+
+    def checked_points(self) -> Points:
+        """Return the points, having checked that they are still those that were fitted."""
+        self.guard.check()
+        return self.points
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -139,8 +146,8 @@ class Planes(Printable):
     @cached_property
     def residuals(self) -> Floats:
         """Each point's height above its plane, along the normal, in the input's order and shape."""
-        points, source = self.fitted[:2]
-        if not isinstance(source, Patches):
+        points = self.fitted.checked_points()
+        if not isinstance(self.fitted.source, Patches):
             return np.sum((points.xyz - self.centroid) * self.normal, axis=1)
         heights = measures.residuals(points, self._each_chunk, self.centroid, self.normal)
         return heights.reshape(points.shape)
@@ -263,7 +270,7 @@ class Planes(Printable):
 
     @property
     def _inliers(self) -> Points:
-        points, marks = self.fitted.points, self.fitted.outliers
+        points, marks = self.fitted.checked_points(), self.fitted.outliers
         if marks is None:
             return points
         return points._replace(

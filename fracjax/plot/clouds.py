@@ -26,7 +26,7 @@ def cloud(
     """Draw the points, seen square to the cloud's own plane, by set or else by facet."""
     if not isinstance(facets, Facets):
         raise InputError(f"Give the result of find_facets, not {type(facets).__name__}.")
-    ax, every = style.axes(ax), facets.fitted.points.xyz
+    ax, every = style.axes(ax), facets.fitted.checked_points().xyz
     rows = style.thinned(np.isfinite(every).all(axis=1), _MOST_POINTS)
     xyz = every[rows] - np.median(every[rows], axis=0)
     size = np.linalg.norm(xyz, axis=1)

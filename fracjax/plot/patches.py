@@ -75,7 +75,7 @@ def patch(
     figure = style.new_figure((9.0, 7.0)) if figure is None else figure
     panels = figure.subplot_mosaic("ff;ff;la", gridspec_kw={"hspace": 0.45, "wspace": 0.3})
     members = members[:: -(-members.size // _MOST_DRAWN)]
-    offset = planes.fitted.points.xyz[members] - planes.centroid[row]
+    offset = planes.fitted.checked_points().xyz[members] - planes.centroid[row]
     (*sideways, residual), outlier = planes.axes[row] @ offset.T, planes.outliers.ravel()[members]
     words = ("Along the long axis", "Along the short axis", "Residual")
     *names, height = (style.with_unit(x, unit) for x in words)
@@ -90,9 +90,8 @@ def patch(
         style.legend(panels["f"], crosses, "upper right")
     panels["f"].set(xlabel=names[0], ylabel=names[1])
     attitude = f"{planes.dip_direction[row]:05.1f}/{planes.dip[row]:04.1f}"
-    panels["f"].set_title(
-        f"Patch {planes.patch[row]}: {attitude}, {planes.status[row]}", parse_math=False, wrap=True
-    )
+    title = f"Patch {planes.patch[row]}: {attitude}, {planes.status[row]}"
+    panels["f"].set_title(style.literal(title), wrap=True)
     for ax, x, name in zip((panels["l"], panels["a"]), sideways, names, strict=True):
         ax.axhline(0, color=style.INK, lw=0.8)
         ax.scatter(x[~outlier], residual[~outlier], size / 2, color=style.BLUE)

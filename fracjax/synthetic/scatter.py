@@ -5,6 +5,7 @@ centre outside, however far. Of the second kind only the part within the box is 
 the stretch from a random point of a trace to its end. So no long trace is missed.
 """
 
+import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Real
@@ -69,6 +70,8 @@ class FractureSet:
         given = np.ravel(self.azimuth)
         if given.dtype.kind not in "iuf" or not given.size or not np.isfinite(given).all():
             raise InputError(f"azimuth must be in degrees, not {self.azimuth!r}.")
+        # Both are read later, by when the caller may have changed them.
+        vars(self).update(params=dict(self.params), azimuth=copy.copy(self.azimuth))
 
     @cached_property
     def azimuths(self) -> Floats:
