@@ -16,6 +16,8 @@ from fracjax.lengths import methods
 from fracjax.lengths.turnbull import turnbull
 from fracjax.sample import Sample
 
+_SAME_LENGTH = 1e-6  # Lengths that agree to this share differ only by rounding.
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class KaplanMeier(Printable):
@@ -52,6 +54,22 @@ class KaplanMeier(Printable):
     def name(self) -> str:
         """The estimator's name."""
         return "Kaplan-Meier" if self.lower is None else "Turnbull"
+
+    @property
+    def sole_length(self) -> float | None:
+        """The length at which most traces end, if none is seen to end elsewhere or to be longer.
+
+        Such lengths have no spread for a law to describe. One class stands at its middle.
+        """
+        if not self.length.size or self.longest > self.length[0] * (1 + _SAME_LENGTH):
+            return None
+        # One complete length among censored ones is no sign that the others are like it.
+        alone = self.complete.sum() <= 1 < self.weight
+        if alone or self.survival[-1] > 0.5:
+            return None
+        if self.lower is None:
+            return float(self.quantile(0.5))
+        return None if self.survival[-1] else float(self.lower[0] + self.length[-1]) / 2
 
     def sf(self, x: ArrayLike) -> Any:
         """Return the share of traces longer than `x`."""

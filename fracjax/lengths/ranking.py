@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fracjax import distributions
-from fracjax.display import Block, Printable
+from fracjax.display import Block, Printable, number
 from fracjax.distributions.family import Family, Floats
 from fracjax.engine.rows import Batch
 from fracjax.engine.runtime import concurrently
@@ -87,6 +87,13 @@ class Comparison(Printable):
         yield pd.DataFrame(shown).assign(mean=[fit.mean for fit in self.fits.values()])
         for name, reason in self.table.status.drop(ranked.index).items():
             yield f"Not ranked: {name}. {reason}"
+        if (sole := self.kaplan_meier.sole_length) is not None:
+            length = number(sole, self.sample.unit)
+            yield (
+                f"The lengths show no spread: mean {length}, median {length}. No law describes "
+                f"them, so do not use the {self.best.name} model's quantiles."
+            )
+            return
         yield f"Best: {self.best.headline()}"
         yield from details or self.best.estimate_blocks()
         if self.best.window_check is not None:

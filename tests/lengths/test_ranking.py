@@ -203,3 +203,32 @@ def test_the_papers_outcrops_from_their_shapefiles(name, mean, aic, theta, best,
     assert default.best.name == best
     assert (fit.mean, *fit.theta) == approx((mean, *theta), abs=5e-4)
     assert fit.aic == approx(aic, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("sample", "expected"),
+    [
+        (fj.Sample([2.0] * 50), 2),
+        (fj.Sample([2.0] * 49 + [2 + 1e-11]), 2),
+        (fj.Sample([2, 2, 2, 0.5, 1.5], [0, 0, 0, 1, 1]), 2),
+        (fj.Sample([2.0] * 50, truncation=1), 2),
+        (fj.Sample.from_intervals([1], [3], [50]), 2),
+        (fj.Sample([2.0] * 49 + [2.1]), None),
+        (fj.Sample([1, 1.5, 2], [1, 1, 0]), None),
+        (fj.Sample([2] * 5, [0, 0, 1, 1, 1]), None),
+        (fj.Sample.from_intervals([1, 2], [2, None], [50, 40]), None),
+    ],
+)
+def test_lengths_without_spread_are_told_from_others(sample, expected):
+    assert fj.kaplan_meier(sample).sole_length == expected
+
+
+def test_equal_lengths_are_their_own_median_and_have_no_interval():
+    sample = fj.Sample([2.0] * 50)
+    report = fj.make_report(sample)
+    assert report.table.estimate.tolist() == [2, 2, 2]
+    assert report.table.low.isna().all()
+    assert "median 2.000" in str(report.parts.lengths)
+    assert "1.386" not in f"{report} {report.parts.lengths}"
+    with pytest.raises(fj.FitError, match="no spread"):
+        fj.bootstrap(fj.fit(sample, "exponential"), 100).interval("median")

@@ -15,7 +15,7 @@ from fracjax.distributions.family import Floats
 from fracjax.engine.resampling.chunks import Chunks
 from fracjax.engine.resampling.refit import FAILED, RETRIED
 from fracjax.engine.resampling.urn import Drawing
-from fracjax.errors import InputError, unknown
+from fracjax.errors import FitError, InputError, unknown
 from fracjax.lengths.result import Fit
 from fracjax.lengths.uncertainty import limits, thresholds
 from fracjax.lengths.uncertainty.limits import Estimates
@@ -228,6 +228,12 @@ class Bootstrap(Printable, Saveable):
         longest = f" The longest of {count} is under 'longest' 19 times in 20."
         yield f"{unit}p95 is the 95th percentile.{longest * ('longest' in self.table.index)}"
 
+    @cached_property
+    def _has_no_width(self) -> bool:
+        """Whether there are replicates enough to differ, and yet all equal the fit."""
+        same = np.isclose(self.theta, self.fit.theta, rtol=1e-9, atol=0)
+        return self.n > 1 and bool(same.all())
+
     def _needed(self, method: str, most: int | None = None) -> int | None:
         """Return how many replicates the limits rest on. The jackknife's need none."""
         return 0 if self.strips is not None and method == "studentised" else most
@@ -239,6 +245,11 @@ class Bootstrap(Printable, Saveable):
         return thresholds.held_interval(self.fit, quantity, level) or (low, high)
 
     def _limits(self, quantity: Quantity, found: Estimates, level: float, method: str) -> Floats:
+        if self._has_no_width:
+            raise FitError(
+                "Refused: every replicate gives the same fit, since the lengths show no spread. "
+                "Add lengths that differ."
+            )
         if method == "percentile":
             ends = limits.percentile(found.value[1:], level)
         elif method == "bca":

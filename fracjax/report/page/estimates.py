@@ -65,11 +65,15 @@ def _lengths(parts: Parts) -> Iterator[tuple[str, str, Estimate]]:
     for name, ranking in parts.lengths.rankings.items():
         best = ranking.best
         basis = f"{best.name} law, by the {best.method} method"
+        if ranking.kaplan_meier.sole_length is not None:
+            basis = "no law assumed; the lengths show no spread"
         for quantity, (value, low, high) in _of_law(parts.lengths, name).items():
             yield name, _LENGTHS[quantity], Estimate(value, low, high, best.sample.unit, basis)
 
 
 def _of_law(analysis: LengthAnalysis, name: str) -> dict[str, Any]:
+    if (sole := analysis.rankings[name].kaplan_meier.sole_length) is not None:
+        return dict.fromkeys(_LENGTHS, (sole, math.nan, math.nan))
     if choice := analysis.choice(name):
         return {k: choice.best.table.loc[k, ["estimate", "low", "high"]] for k in _LENGTHS}
     best = analysis.rankings[name].best

@@ -87,6 +87,9 @@ def _lengths(analysis: LengthAnalysis, name: str, found: Mapping[str, Estimate])
         opening = f"{verb} for the {share} that are cut short, the"
     average = f"{mean}" if math.isfinite(mean.estimate) else "not defined"
     yield f"{opening} mean length is {average} and the median {found['Median length']}."
+    if ranking.kaplan_meier.sole_length is not None:
+        yield "The lengths show no spread, so no law describes them."
+        return
     gaps = ranking.table.delta_aic.dropna()
     close = [law_name(model) for model in gaps.index[1:][gaps.iloc[1:] <= _CLOSE_AIC]]
     best = f"The {law_name(ranking.best.name)} " + ("fits best" if len(gaps) > 1 else "was fitted")
