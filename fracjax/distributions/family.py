@@ -197,7 +197,9 @@ class Family:
     def quantile(self, params: Params, p: ArrayLike) -> Array:
         """Return the length below which a share `p` of lengths lie."""
         p = _floating(p)
-        return jnp.where((p < 0) | (p > 1), jnp.nan, self.formulas.quantile(self.theta(params), p))
+        with jax.numpy_dtype_promotion("standard"):
+            length = self.formulas.quantile(self.theta(params), p)
+        return jnp.where((p < 0) | (p > 1), jnp.nan, length)
 
     def mean(self, params: Params) -> Array:
         """Return the mean, which is infinite for a heavy enough tail."""
@@ -247,7 +249,9 @@ class Family:
             whole_line = self.formulas.log_survival(jax.lax.stop_gradient(theta), zero) < 0
         short = x <= jnp.where(whole_line, -jnp.inf, 0.0)
         long = x == jnp.inf
-        value = curve(theta, jnp.where(short | long, 1.0, x))
+        # Parameters that are Python's floats may be wider than the caller's lengths.
+        with jax.numpy_dtype_promotion("standard"):
+            value = curve(theta, jnp.where(short | long, 1.0, x))
         return jnp.where(short, below, jnp.where(long, above, value))
 
 

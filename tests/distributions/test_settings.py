@@ -84,6 +84,12 @@ def test_a_familys_functions_allow_strict_promotion(name):
     assert slopes.dtype == draws.dtype == jnp.float32
 
 
+def test_python_floats_go_with_float32_lengths_under_strict_promotion(x64):
+    with jax.numpy_dtype_promotion("strict"):
+        density = jax.jit(lambda x: fj.distributions.gamma.pdf((2.0, 1.5), x))(jnp.float32(3))
+    assert_allclose(density, stats.gamma.pdf(3, 2, scale=1.5), rtol=1e-5)
+
+
 def test_the_pure_functions_give_their_values_under_strict_promotion():
     with jax.numpy_dtype_promotion("strict"):
         survival = fj.distributions.gamma.sf((2, 1.5), 3)
