@@ -39,7 +39,7 @@ class SetUncertainty:
         cls, ranking: Comparison, replicates: int | None, seed: int, groups: Any
     ) -> "SetUncertainty":
         """Bootstrap and test a ranking. `replicates` and `seed` have been checked."""
-        if ranking.kaplan_meier.sole_length is not None:
+        if ranking.sample.count > 1 and ranking.kaplan_meier.sole_length is not None:
             return cls(None, None, "No intervals. The lengths show no spread to resample.")
         share = min(max(_LARGE_SAMPLE / ranking.sample.count, _LEAST_SHARE), 1.0)
         choice = None

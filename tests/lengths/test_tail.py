@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from pytest import approx
 
 import fracjax as fj
@@ -42,7 +43,7 @@ def test_families_are_compared_on_the_one_tail():
     ranking = tail.compare(["power_law", "cutoff_power_law", "exponential"])
     assert ranking.sample.truncation == tail.x_min
     assert ranking.best.params == approx({"alpha": 1.8, "scale": 50, "x_min": tail.x_min}, rel=0.2)
-    assert fj.plot.tail_scan(tail).get_xscale() == "log"
+    assert fj.plot.tail_scan(tail, ax=Figure().add_subplot()).get_xscale() == "log"
 
 
 def test_too_few_lengths_have_no_tail():
