@@ -1,6 +1,7 @@
 """LAS and LAZ files."""
 
 import copy
+import struct
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,12 @@ from fracjax.io.points.cloud import Cloud, check_count, numeric, with_colours
 
 _PROJECTION, _UNIT, _HEIGHT_UNIT, _USER_DEFINED = 3072, 3076, 4099, 32767  # From GeoTIFF.
 _METRES = {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937}  # In each unit, by its EPSG code.
+_SMALLEST_RECORD = 54  # Bytes.
 
 
 def read(path: Path) -> Cloud:
     """Read the points, with the file's scales and offsets applied."""
+    _check_record_count(path)
     try:
         with laspy.open(path) as reader:
             check_count(count := reader.header.point_count, path.name)
@@ -31,7 +34,7 @@ def read(path: Path) -> Cloud:
             f"{path.name} has {count:,} points by its header, and they do not fit in memory. "
             "Thin or divide the cloud."
         ) from None
-    except (laspy.LaspyException, lazrs.LazrsError, ValueError) as error:
+    except (laspy.LaspyException, lazrs.LazrsError, ValueError, struct.error) as error:
         raise _damaged(path.name, str(error)) from None
     if len(las.points) != count:
         raise _damaged(path.name, f"it has {len(las.points):,} of its {count:,} points")
@@ -54,6 +57,8 @@ def write(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
         added = pd.concat([own.drop(columns=standard), added], axis=1)
     else:
         las = laspy.LasData(copy.deepcopy(cloud.las.header), cloud.las.points.copy())
+        if las.header.version.minor == 0:  # laspy does not write LAS 1.0, whose layout 1.2 keeps.
+            las.header.version = laspy.header.Version(1, 2 if las.point_format.id <= 3 else 4)
         # A COPC file's index would not suit the new one, and laspy refuses to write it.
         for records in filter(None, (las.header.vlrs, las.header.evlrs)):
             records[:] = [record for record in records if record.user_id != "copc"]
@@ -120,6 +125,14 @@ def _new(cloud: Cloud, *, coloured: bool) -> laspy.LasData:
     las.x, las.y, las.z = cloud.xyz.T
     las.return_number[:] = las.number_of_returns[:] = 1  # The format counts them from 1.
     return las
+
+
+def _check_record_count(path: Path) -> None:
+    """Raise if the header lists more records than the file can hold. laspy would try each."""
+    with path.open("rb") as file:
+        count = int.from_bytes(file.read(104)[100:], "little")
+    if count * _SMALLEST_RECORD > path.stat().st_size:
+        raise _damaged(path.name, f"its header lists {count:,} records")
 
 
 def _fits(las: laspy.LasData, name: str, values: pd.Series) -> bool:

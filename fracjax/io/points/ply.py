@@ -7,12 +7,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from fracjax.errors import InputError
 from fracjax.io import sizes
 from fracjax.io.points.cloud import COLOURS, Cloud, check_count, numeric, with_colours
 
 _CRS = "comment crs "
+_FLOAT = r"\s*property\s+float(?:32)?\s+"
+_ROUND_NUMBERS = 0.03  # Of a cloud's width. A coarser step was chosen, and is no rounding.
+_SAMPLED_POINTS = 10_000
 _LONGEST_HEADER = 1_000_000  # Bytes.
 _TYPES = {
     "i1": "char",
@@ -25,32 +29,48 @@ _TYPES = {
 }
 
 
-class _AnyComments(io.BufferedReader):
-    """trimesh stops at a header line that is not UTF-8, such as a comment made on Windows."""
+class _MendedHeader(io.BufferedReader):
+    """A file whose header is changed for trimesh, which reads only that part line by line."""
+
+    is_text = False
 
     def readline(self, size: int | None = -1) -> bytes:
-        return super().readline(size).decode(errors="replace").encode()
+        # trimesh stops at a line that is not UTF-8, such as a comment made on Windows.
+        line = super().readline(size).decode(errors="replace")
+        if self.is_text:  # It would round the digits that were written to a float's seven.
+            line = re.sub(rf"^{_FLOAT}", "property double ", line)
+        # It would build a mesh from the elements of these names, and fail at any flaw in them.
+        return re.sub(r"^\s*element\s+(?=(face|edge)\s)", "element unused_", line).encode()
 
 
 def read(path: Path) -> Cloud:
     """Read the vertices and their properties. A mesh's faces are not used."""
     with path.open("rb") as file:
         header = file.read(_LONGEST_HEADER).partition(b"end_header")[0].decode(errors="replace")
-    if declared := re.search(r"^element\s+vertex\s+(\d+)", header, re.MULTILINE):
+    if declared := re.search(r"^element\s+vertex\s+(-?\d{1,30})", header, re.MULTILINE):
         check_count(int(declared[1]), path.name)
-    if re.search(r"^format\s+ascii", header, re.MULTILINE):
+    if re.search(r"^\s*element\s+\S+\s+(-|\d{12})", header, re.MULTILINE):
+        raise InputError(f"{path.name} has an impossible count in its header. Export it again.")
+    is_text = bool(re.search(r"^format\s+ascii", header, re.MULTILINE))
+    if is_text:
         sizes.check_text(path)
     try:
-        fields = _vertices(path)
+        with np.errstate(invalid="raise", over="raise"):  # A value does not suit its type.
+            fields = _vertices(path, is_text=is_text)
         xyz = fields[["x", "y", "z"]].to_numpy()
-    except (ValueError, KeyError, IndexError, TypeError) as error:
+    except (ValueError, LookupError, TypeError, ArithmeticError) as error:
         raise InputError(
             f"{path.name} is cut off, lacks x, y and z, or mixes triangles with other faces "
             f"({error}). Export it again, as points."
         ) from None
-    step = 0.0 if xyz.dtype == np.float64 else float(np.spacing(np.fmax.reduce(np.abs(xyz), None)))
+    with np.errstate(invalid="ignore", over="ignore"):  # Any bytes may stand for no data.
+        if is_text and re.search(rf"{_FLOAT}[xyz]\s", header):
+            step = _written_step(xyz)
+        else:
+            step = 0.0 if xyz.dtype == np.float64 else _spacing(xyz)
+        xyz = np.array(xyz, float, order="C")
     fields = fields.drop(columns=["x", "y", "z"])
-    return Cloud(path.name, np.array(xyz, float, order="C"), fields, _crs(header), step)
+    return Cloud(path.name, xyz, fields, _crs(header), step)
 
 
 def write(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
@@ -81,10 +101,40 @@ def write(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
         table.to_records(False, {name: f"<{code}" for name, code in codes.items()}).tofile(file)
 
 
-def _vertices(path: Path) -> pd.DataFrame:
+def _spacing(xyz: NDArray[np.floating]) -> float:
+    """Return the gap between neighbouring floats at the largest coordinate."""
+    size = np.abs(xyz)
+    return float(np.spacing(size.max(initial=0, where=size < np.finfo(np.float32).max)))
+
+
+def _written_step(xyz: NDArray[np.float64]) -> float:
+    """Return the rounding of floats in text: their last decimal, or else that of 32 bits."""
+    xyz = xyz[:: max(len(xyz) // _SAMPLED_POINTS, 1)]
+    xyz = xyz[(np.abs(xyz) < np.finfo(np.float32).max).all(axis=1)]
+    if not xyz.size:
+        return 0.0
+    steps = np.array([_last_decimal(axis) for axis in xyz.T])
+    step = float(steps.min())
+    single = xyz.astype(np.float32)
+    if (np.abs(single - xyz) > 0.51 * steps).any():
+        return step  # The writer had more digits than 32 bits hold.
+    is_rounding = step < _ROUND_NUMBERS * np.ptp(xyz, axis=0).max()
+    return max(_spacing(single), step if is_rounding else 0.0)
+
+
+def _last_decimal(values: NDArray[np.float64]) -> float:
+    """Return the coarsest power of ten, up to 1, of which all values are multiples, or else 0."""
+    for decimals in range(16):
+        if np.allclose(values, values.round(decimals), rtol=1e-15, atol=0):
+            return 10.0**-decimals
+    return 0.0
+
+
+def _vertices(path: Path, *, is_text: bool) -> pd.DataFrame:
     from trimesh.exchange.ply import load_ply
 
-    with _AnyComments(io.FileIO(path)) as file:
+    with _MendedHeader(io.FileIO(path)) as file:
+        file.is_text = is_text
         loaded = load_ply(file, fix_texture=False, skip_materials=True)
     vertex = loaded["metadata"]["_ply_raw"]["vertex"]
     columns = {name: np.ravel(vertex["data"][name]) for name in vertex["properties"]}

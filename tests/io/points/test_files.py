@@ -117,15 +117,14 @@ def test_a_cut_off_file_is_refused(suffix, scan):
             fj.read_points(path.with_stem("part"))
 
 
-def test_a_text_ply_in_float32_tells_its_rounding(tmp_path):
+def test_a_text_ply_of_a_mesh_gives_its_vertices(tmp_path):
     header = "ply\nformat ascii 1.0\nelement vertex 3\n" + "".join(
         f"property float {c}\n" for c in "xyz"
     )
     faces = "element face 1\nproperty list uchar int vertex_indices\nend_header\n"
     (tmp_path / "mesh.ply").write_text(header + faces + rows(" ") + "3 0 1 2\n")
     cloud = fj.read_cloud(tmp_path / "mesh.ply")
-    assert cloud.resolution == 0.5
-    assert_allclose(cloud.xyz, XYZ, atol=0.25, rtol=0)
+    assert_array_equal(cloud.xyz, XYZ)
 
 
 @pytest.mark.parametrize("suffix", ["shp", "gpkg", "dxf"])
