@@ -12,6 +12,8 @@ import shapely
 from numpy.typing import NDArray
 
 from fracjax.errors import InputError
+from fracjax.io.curves import Accuracy, map_accuracy
+from fracjax.io.degrees import check_planar
 from fracjax.io.names import (
     SET_COLUMNS,
     envelope,
@@ -43,9 +45,9 @@ def read_network(
     Parameters
     ----------
     traces
-        A GeoDataFrame, or a path to a shapefile, GeoPackage, GeoJSON, DXF or FracPaQ file, with
-        ``:layer`` after it where it has several. For a set in each source, give a list of them
-        or ``{set name: source}``.
+        A GeoDataFrame, or a path to a shapefile, GeoPackage, file geodatabase, GeoJSON, DXF, SVG
+        or FracPaQ file, with ``:layer`` after it where it has several. For a set in each source,
+        give a list of them or ``{set name: source}``.
     boundary
         The mapped area: a path, a GeoDataFrame or a shapely geometry, of polygons or closed lines.
         Where none was mapped, ``"convex_hull"`` or ``"bounding_box"``.
@@ -82,10 +84,15 @@ def read_network(
             for name, layer in zip(sources, layers, strict=True)
         ]
     sets = [_sets(name, x, set_column) for name, x in zip(sources, layers, strict=True)]
-    outline = envelope(boundary) or read_layer(boundary, "boundary", crs)
-    network = assemble(
-        layers, np.concatenate(sets), outline, tolerance, partial(_overlay, crs), join=join
-    )
+    stand_in = envelope(boundary)
+    mapped = [] if stand_in else [read_layer(boundary, "boundary", crs)]
+    if crs is None:
+        check_planar([*layers, *mapped], "Say which: crs='EPSG:4326' or crs='planar' (--crs).")
+    accuracy = map_accuracy(layers, mapped, tolerance)
+    layers = [accuracy.refined(layer) for layer in layers]
+    outline = stand_in or accuracy.refined(mapped[0])
+    read = partial(_overlay, crs, accuracy)
+    network = assemble(layers, np.concatenate(sets), outline, tolerance, read, join=join)
     if set_column is None:
         _note_pooled_sets(network.inputs.audit, layers)
     files = files_behind(*sources.values(), boundary)
@@ -94,14 +101,19 @@ def read_network(
 
 def read_boundary(source: Any) -> tuple[Any, Any]:
     """Return a boundary on its own as one polygon, with the CRS in which its lengths are true."""
-    return boundary_alone(read_layer(source, "boundary"))
+    layer = read_layer(source, "boundary")
+    if isinstance(source, str | os.PathLike):
+        check_planar([layer], "Set its CRS in your GIS or, if it is planar, move it to the origin.")
+    return boundary_alone(map_accuracy([layer], [layer], None).refined(layer))
 
 
-def _overlay(crs: Any, data: Any, role: str, column: str | None) -> tuple[Layer, pd.Series]:
+def _overlay(
+    crs: Any, accuracy: Accuracy, data: Any, role: str, column: str | None
+) -> tuple[Layer, pd.Series]:
     """Read a further layer, whose rows are named by a column, a dict's keys or their numbers."""
     if isinstance(data, Mapping):
         return read_layer(list(data.values()), role), pd.Series(map(str, data), dtype=object)
-    layer = read_layer(data, role, crs)
+    layer = accuracy.refined(read_layer(data, role, crs))
     numbers = layer.attributes.index.to_series().astype(str).astype(object)
     likely = (name for name in layer.attributes if plain(name) in _NAME_COLUMNS)
     if (column := column or next(likely, None)) is None:

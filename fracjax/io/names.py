@@ -12,7 +12,11 @@ import pandas as pd
 
 from fracjax.errors import InputError, unknown
 
-GIS_SUFFIXES = (".shp", ".gpkg", ".geojson", ".json", ".dxf", ".zip", ".fgb", ".kml", ".gml")
+GEODATABASE = ".gdb"  # It is a folder.
+GIS_SUFFIXES = (
+    *(".shp", ".gpkg", GEODATABASE, ".geojson", ".json", ".zip", ".fgb", ".kml", ".gml"),
+    *(".dxf", ".svg"),
+)
 TEXT_SUFFIXES = (".txt", ".csv", ".tsv", ".dat")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SIDE_FILES = (".shx", ".dbf", ".prj", ".cpg")
@@ -23,18 +27,30 @@ def split_layer(path: str | os.PathLike[str]) -> tuple[Path, str | None]:
     """Return the file and the layer or sheet of ``file:name``, or the file alone."""
     whole = Path(path).expanduser()
     file, _, layer = str(whole).rpartition(":")
-    if not whole.exists() and file and Path(file).is_file():
+    if not whole.exists() and file and (Path(file).is_file() or is_geodatabase(Path(file))):
         return Path(file), layer
     if not whole.exists():
         raise InputError(f"There is no file {whole}. Check its name and folder.")
     return whole, None
 
 
+def is_geodatabase(path: Path) -> bool:
+    """Return whether a path is the folder of a file geodatabase."""
+    return path.suffix.lower() == GEODATABASE and path.is_dir()
+
+
 def files_behind(*sources: Any) -> tuple[Path, ...]:
-    """Return the files of those sources that are paths, with each shapefile's side files."""
+    """Return the files of those sources that are paths.
+
+    They include a shapefile's side files, and stand in for a geodatabase's folder.
+    """
     named = (x for x in sources if isinstance(x, str | os.PathLike) and not envelope(x))
     files = []
     for path in (split_layer(x)[0].absolute() for x in named):
+        if is_geodatabase(path):
+            # ArcGIS keeps lock files there for as long as it has a layer open.
+            files += sorted(x for x in path.iterdir() if x.is_file() and x.suffix != ".lock")
+            continue
         beside = sorted(path.parent.glob(f"{glob.escape(path.stem)}.???"))
         is_shapefile = path.suffix.lower() == ".shp"
         files += [path, *(x for x in beside if is_shapefile and x.suffix.lower() in _SIDE_FILES)]

@@ -1,11 +1,12 @@
-"""One layer of geometries, from a GIS file or from memory."""
+"""One layer of geometries, from a GIS file, a drawing or from memory."""
 
 import os
+from dataclasses import replace
+from importlib import import_module
 from typing import Any
 
 import geopandas as gpd
 import numpy as np
-import pandas as pd
 import shapely
 from pyproj import CRS
 from pyproj.exceptions import CRSError
@@ -14,7 +15,10 @@ from fracjax.errors import InputError
 from fracjax.io import gis_files
 from fracjax.io.fracpaq import read_fracpaq
 from fracjax.io.names import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, split_layer
+from fracjax.io.no_data import without_no_data
 from fracjax.network.layers import Layer
+
+_DRAWINGS = (".dxf", ".svg")
 
 
 def read_layer(data: Any, role: str, crs: Any = None) -> Layer:
@@ -23,24 +27,28 @@ def read_layer(data: Any, role: str, crs: Any = None) -> Layer:
     `crs` replaces the layer's own, and ``"planar"`` removes it.
     """
     if isinstance(data, str | os.PathLike):
-        path, name = split_layer(data)
-        source = path.name if name is None else f"{path.name}:{name}"
-        if path.suffix.lower() in (*TEXT_SUFFIXES, *WORKBOOK_SUFFIXES):
-            frame = read_fracpaq(path, name, gis_files.MAX_ROWS)
-        else:
-            frame = gis_files.read_file(path, name, role, crs is not None)
+        layer = _read_path(data, role, trust_crs=crs is not None)
     elif isinstance(data, gpd.GeoDataFrame):
-        source, frame = role, data
+        layer = gis_files.as_layer(data, role)
     else:
-        source, frame = role, gpd.GeoDataFrame(geometry=_shapes(data, role))
-    gis_files.check_rows(len(frame), source)
-    shapes = frame.geometry.array
-    own = [i for i, kind in enumerate(frame.dtypes) if kind.name != "geometry"]
-    rows = frame.index if isinstance(data, str | os.PathLike) else range(len(frame))
-    attributes = (
-        pd.DataFrame(frame).iloc[:, own].set_axis(rows) if own else pd.DataFrame(index=rows)
-    )
-    return Layer(source, np.array(shapes), attributes, shapes.crs if crs is None else _crs(crs))
+        layer = gis_files.as_layer(gpd.GeoDataFrame(geometry=_shapes(data, role)), role)
+    return without_no_data(layer if crs is None else replace(layer, crs=_crs(crs)))
+
+
+def _read_path(data: str | os.PathLike[str], role: str, *, trust_crs: bool) -> Layer:
+    path, name = split_layer(data)
+    source = path.name if name is None else f"{path.name}:{name}"
+    suffix = path.suffix.lower()
+    if suffix in (*TEXT_SUFFIXES, *WORKBOOK_SUFFIXES):
+        return gis_files.as_layer(read_fracpaq(path, name, gis_files.MAX_ROWS), source)
+    if suffix not in _DRAWINGS:
+        return gis_files.read_file(path, name, role, source, trust_crs)
+    if not path.is_file():
+        raise InputError(f"{path} is a folder. Give the drawing's file as the {role}.")
+    # Each is imported only when it is used, for the libraries that it needs.
+    reader = import_module(f"fracjax.io.drawings{suffix}")
+    layer: Layer = reader.read(path, name, role, source)
+    return layer
 
 
 def _shapes(data: Any, role: str) -> Any:

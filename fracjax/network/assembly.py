@@ -92,6 +92,8 @@ def _open_audit(layers: Sequence[Layer], sets: NDArray[Any]) -> Audit:
         np.where(unnamed, UNASSIGNED, sets),
     )
     audit.add(np.flatnonzero(unnamed), "suspect", f"it has no set, and is put in {UNASSIGNED!r}")
+    for layer in layers:
+        audit.add_remarks(layer, audit.set[audit.source == layer.source])
     return audit
 
 
@@ -116,10 +118,15 @@ def _without_broken_rows(layer: Layer) -> Layer:
 def _checked(boundary: Layer, audit: Audit) -> Layer:
     usable = traces.usable(boundary.geometry)
     if not usable.any():
-        raise InputError(f"The boundary, {boundary.source}, is empty. Draw it as a polygon.")
+        raise InputError(
+            f"The boundary, {boundary.source}, is empty.{boundary.why_empty()} Draw it as a "
+            "polygon."
+        )
+    audit.add_remarks(boundary)
     if usable.all():
         return boundary
-    for row in boundary.attributes.index[~usable]:
+    explained = [remark.row for remark in boundary.remarks if remark.action == "dropped"]
+    for row in boundary.attributes.index[~usable].difference(explained):
         audit.note("no usable geometry", boundary.source, row, "dropped")
     return replace(
         boundary, geometry=boundary.geometry[usable], attributes=boundary.attributes[usable]
@@ -138,7 +145,10 @@ def _check_kinds(layers: Sequence[Layer], boundary: str) -> None:
             f"The traces, {names}, are all polygons or closed lines. Traces and boundary look "
             f"swapped: give the traces first, and the boundary (now {boundary}) second."
         )
-    raise InputError(f"There is no line with a length in {names}. Give a layer of traces.")
+    left_out = "".join(layer.why_empty() for layer in layers)
+    raise InputError(
+        f"There is no line with a length in {names}.{left_out} Give a layer of traces."
+    )
 
 
 def _nothing_inside(lines: Geometries, area: Any, boundary: str, audit: Audit) -> InputError:

@@ -70,9 +70,11 @@ def divide(
         shapes, own = layer.geometry[chosen], layer.attributes.iloc[chosen]
         part = Layer(f"domain {name} of {layer.source}", shapes, own, None)
         areas[name] = window(part, outcrop.tolerance, audit)
-    notes = [f"In {source}: {reason}" for source, *_, reason in audit.entries]
+    notes = [*layer.notes(), *(f"In {source}: {reason}" for source, *_, reason in audit.entries)]
     if not drawn.all():
-        notes.append(f"Rows {listed(np.flatnonzero(~drawn))} of {layer.source} have no geometry.")
+        notes.append(
+            f"Rows {listed(layer.attributes.index[~drawn])} of {layer.source} have no geometry."
+        )
     polygons = list(areas.values())
     if shapely.area(polygons).sum() > shapely.union_all(polygons).area * 1.001:
         notes.append("The domains overlap, so their figures are not independent.")

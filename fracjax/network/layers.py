@@ -1,28 +1,68 @@
 """The inputs of a map, and the audit of what becomes of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+
+from fracjax.display import listed
 
 Geometries = NDArray[Any]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 
+class Remark(NamedTuple):
+    """What a reader has to say of a whole layer, or of the row at some place in its source."""
+
+    reason: str
+    row: int | None = None
+    action: str = "note"
+
+
 @dataclass(frozen=True)
 class Layer:
     """One file or frame of geometries.
 
-    `attributes` has a row for each geometry, and its index is the row's place in the source.
+    Attributes
+    ----------
+    attributes
+        A row for each geometry, whose index is the row's place in the source.
+    remarks
+        For the audit. They also cover the rows of the source that the reader left out.
+    redraw
+        For a source with curves: gives the geometries again, to within a distance of them.
+    resolution
+        The step to which the source says that it rounds x and y, or 0.
     """
 
     source: str
     geometry: Geometries
     attributes: pd.DataFrame
     crs: Any
+    remarks: tuple[Remark, ...] = ()
+    redraw: Callable[[float], Geometries] | None = None
+    resolution: float = 0.0
+
+    def notes(self) -> tuple[str, ...]:
+        """Return the remarks as sentences, with the rows that share a reason together."""
+        notes = [remark.reason for remark in self.remarks if remark.row is None]
+        groups: dict[tuple[str, str], list[int]] = {}
+        for reason, row, action in self.remarks:
+            if row is not None:
+                groups.setdefault((action, reason), []).append(row)
+        for (action, reason), rows in groups.items():
+            noun = "Row" if len(rows) == 1 else "Rows"
+            notes.append(f"{noun} {listed(rows)} of {self.source}, {action}: {reason}.")
+        return tuple(notes)
+
+    def why_empty(self) -> str:
+        """Return a sentence for an error, with the first reasons why rows were left out, if any."""
+        reasons = list(dict.fromkeys(x.reason for x in self.remarks if x.action == "dropped"))
+        return f" Left out of {self.source}: {'; '.join(reasons[:3])}." if reasons else ""
 
 
 @dataclass
@@ -57,6 +97,21 @@ class Audit:
     def note(self, reason: str, source: str = "map", row: Any = None, action: str = "note") -> None:
         """Record something about a whole layer, or about a row of the boundary."""
         self.entries.append((source, row, None, action, reason))
+
+    def add_remarks(self, layer: Layer, sets: NDArray[Any] | None = None) -> None:
+        """Record what a layer's reader had to say. `sets` names the set of each of its rows."""
+        if layer.remarks:
+            set_of = {} if sets is None else dict(zip(layer.attributes.index, sets, strict=True))
+            for reason, row, action in layer.remarks:
+                self.entries.append((layer.source, row, set_of.get(row), action, reason))
+
+    def not_dropped(self, rows: Indices) -> Indices:
+        """Return those input traces that are not yet recorded as dropped."""
+        dropped = {
+            (source, row) for source, row, _, action, _ in self.entries if action == "dropped"
+        }
+        places = zip(self.source[rows], self.source_row[rows], strict=True)
+        return rows[np.array([place not in dropped for place in places], bool)]
 
     def name(self, rows: Indices) -> list[str]:
         """Return input traces as the user would look them up."""

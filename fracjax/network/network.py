@@ -187,10 +187,12 @@ class Network(Printable):
         scanlines
             Your own lines instead: a path, a GeoDataFrame or shapely lines.
         """
-        chosen, lines = self.outcrop.in_set(set), None
-        if scanlines is not None:
-            lines = self.inputs.overlay(self.outcrop, scanlines, "scanlines")[0].geometry
-        return measure(self.outcrop, chosen, step, azimuth, lines)
+        chosen = self.outcrop.in_set(set)
+        if scanlines is None:
+            return measure(self.outcrop, chosen, step, azimuth, None)
+        layer, _ = self.inputs.overlay(self.outcrop, scanlines, "scanlines")
+        spacings = measure(self.outcrop, chosen, step, azimuth, layer.geometry)
+        return replace(spacings, notes=(*layer.notes(), *spacings.notes))
 
     def orientations(self) -> pd.DataFrame:
         """Return each set's mean azimuth, its standard error and their spread, by length."""

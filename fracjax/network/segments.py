@@ -62,9 +62,11 @@ class Segments(NamedTuple):
         """Return the segments that have a length."""
         xy, owner = shapely.get_coordinates(lines, return_index=True)
         vertex = as_spots(xy)
-        real = np.flatnonzero((owner[:-1] == owner[1:]) & (vertex[:-1] != vertex[1:]))
+        length = np.abs(np.diff(vertex))
+        # Dividing by a subnormal length would overflow.
+        real = np.flatnonzero((owner[:-1] == owner[1:]) & (length >= np.finfo(float).tiny))
         start, end, line = vertex[real], vertex[real + 1], owner[real]
-        length = np.abs(end - start)
+        length = length[real]
         gap = length.sum() / max(length.size, 1)
         chainage = np.cumsum(np.append(0.0, length))[:-1] + gap * line
         return cls(start, end, (end - start) / length, length, line, chainage)

@@ -10,7 +10,7 @@ from fracjax.network.lines import Points, ends, gaps, rings
 from fracjax.network.projection import transform
 from fracjax.network.segments import Segments, as_xy
 
-_SHARE = 1e-4
+DEFAULT_SHARE = 1e-4
 _LARGEST_SHARE = 0.03
 _BACKGROUND_SHARE = 0.15
 _SMALLEST_CROWD = 6
@@ -31,7 +31,7 @@ def default_tolerance(
     if len({layer.crs for layer in sources} - {None} | {crs}) > 1:
         moved.append(_bending(sources, crs))
     # A grid as coarse as the traces themselves is a drawing on round numbers, not rounding.
-    tolerance = max([_SHARE * typical, *(d for d in moved if d < _LARGEST_SHARE * typical)])
+    tolerance = max([DEFAULT_SHARE * typical, *(d for d in moved if d < _LARGEST_SHARE * typical)])
     near = gaps(np.vstack(ends(traces)), rings(outline), _BACKGROUND_SHARE * typical)
     if crowded := _crowding(near[near > tolerance], typical):
         audit.note(
@@ -59,6 +59,18 @@ def _crowding(near: Points, typical: float) -> float:
 def _rounding(layer: Layer, crs: Any) -> float:
     """Return how far rounding to a number of decimals can have moved an end from an edge."""
     xy = shapely.get_coordinates(layer.geometry)
+    step = max(layer.resolution, _grid_step(xy))
+    if not step and layer.redraw is not None:
+        # The vertices within a curve were computed, and lie on no grid.
+        step = _grid_step(np.vstack(ends(rings(layer.geometry))))
+    if not step:
+        return 0.0
+    diagonal = np.array([xy[0], xy[0] + step])
+    return float(np.hypot(*np.ptp(_into(diagonal, layer.crs, crs), axis=0)))
+
+
+def _grid_step(xy: Points) -> float:
+    """Return the power of ten to which many points were rounded, or 0."""
     if len(xy) < _ENOUGH_VERTICES:
         return 0.0
     xy = xy[:: max(len(xy) // 1000, 1)]
@@ -66,8 +78,7 @@ def _rounding(layer: Layer, crs: Any) -> float:
     step = 10 ** np.ceil(np.log10(np.abs(offset).max() + noise))
     while step > 20 * noise:
         if np.abs(offset - step * np.round(offset / step)).max() <= noise:
-            diagonal = np.array([xy[0], xy[0] + step])
-            return float(np.hypot(*np.ptp(_into(diagonal, layer.crs, crs), axis=0)))
+            return float(step)
         step /= 10
     return 0.0
 

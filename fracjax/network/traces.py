@@ -18,7 +18,8 @@ def usable(geometry: Geometries) -> Mask:
 def line_parts(geometry: Geometries, audit: Audit) -> tuple[Geometries, Indices]:
     """Return the lines in the input rows, and the row of each."""
     parts, rows = simple_parts(geometry)
-    audit.add(np.setdiff1d(np.arange(len(geometry)), rows), "dropped", "no usable geometry")
+    empty = np.setdiff1d(np.arange(len(geometry)), rows)
+    audit.add(audit.not_dropped(empty), "dropped", "no usable geometry")
     dimension = shapely.get_dimensions(parts)
     audit.add(rows[dimension == 0], "dropped", "a point, not a line")
     audit.add(rows[dimension == 2], "dropped", "a polygon, not a line")

@@ -182,3 +182,15 @@ def test_the_row_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(gis_files, "MAX_ROWS", 1)
     with pytest.raises(fj.InputError, match="limit"):
         fj.read_network(*save(tmp_path, ".gpkg"))
+
+
+def test_a_damaged_side_file_is_noted_or_refused(tmp_path):
+    path = tmp_path / "traces.shp"
+    in_utm(TRACES).assign(width=[1.25, 2]).to_file(path)
+    table = path.with_suffix(".dbf")
+    table.write_bytes(table.read_bytes().replace(b"1.25", b"1.2x"))
+    assert "1.2x" in fj.read_network(path, in_utm(BOUNDARY)).audit.reason.str.cat()
+    system = path.with_suffix(".prj")
+    system.write_bytes(b'LOCAL_CS["H\xe4st",UNIT["metre",1]]')
+    with pytest.raises(fj.InputError, match="CRS that cannot be read"):
+        fj.read_network(path, BOUNDARY)

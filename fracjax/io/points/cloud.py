@@ -48,6 +48,7 @@ class Cloud:
     las: Any = None
     files: tuple[Path, ...] = ()
     named_unit: str | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def unit(self) -> str | None:

@@ -1,0 +1,1 @@
+"""DXF and SVG drawings, in which traces lie among much else."""

@@ -1,0 +1,237 @@
+"""The group codes and values of a DXF file, text or binary, as arrays."""
+
+import codecs
+import re
+import struct
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from fracjax.errors import InputError
+from fracjax.network.layers import Indices, Mask
+from fracjax.network.lines import Points
+
+Texts = NDArray[Any]
+
+_BINARY = b"AutoCAD Binary DXF\r\n\x1a\x00"
+_COMMENT = 999
+_LAST_CODE = 1071
+_FIRST_UTF8_VERSION = "AC1021"  # From AutoCAD 2007 on, whatever code page the file names.
+_NUMBER_CODES = {
+    "<d": [(10, 59), (110, 149), (210, 239), (460, 469), (1010, 1059)],
+    "<h": [(60, 79), (170, 179), (270, 289), (370, 389), (400, 409), (1060, 1070)],
+    "<i": [(90, 99), (420, 429), (440, 459), (1071, 1071)],
+    "<q": [(160, 169)],
+    "<B": [(290, 299)],
+}
+_NUMBERS = {
+    code: struct.Struct(layout)
+    for layout, ranges in _NUMBER_CODES.items()
+    for first, last in ranges
+    for code in range(first, last + 1)
+}
+_BYTE_CODES = {*range(310, 320), 1004}
+
+
+@dataclass(frozen=True, eq=False)
+class Tags:
+    """A file's tags. A record, such as an entity or a layer, starts at each tag of code 0.
+
+    Attributes
+    ----------
+    code, value
+        Each tag's group code, and its value as bytes, or as a number in a binary file.
+    """
+
+    source: str
+    code: NDArray[np.int16]
+    value: Texts
+
+    @cached_property
+    def starts(self) -> Indices:
+        """The first tag of each record, and then the number of tags."""
+        return np.append(np.flatnonzero(self.code == 0), self.code.size)
+
+    @cached_property
+    def kind(self) -> Texts:
+        """Each record's type, such as LINE."""
+        index, kinds = pd.factorize(self.value[self.starts[:-1]])
+        return np.array([x.decode("latin-1").strip().upper() for x in kinds], object)[index]
+
+    def section(self, name: str) -> Indices | None:
+        """Return the records of a section, if the file has it."""
+        headings = np.flatnonzero(self.kind == "SECTION")
+        named = headings[self.texts(2, headings) == name]
+        if not named.size:
+            return None
+        ends = np.flatnonzero(self.kind[named[0] :] == "ENDSEC")
+        if not ends.size:
+            raise damaged(self.source, f"its {name} section does not end")
+        return named[0] + np.arange(1, ends[0])
+
+    def variable(self, name: str) -> str:
+        """Return a variable of the header as text, which is empty if the file lacks it."""
+        for tag in np.flatnonzero(self.code[:-1] == 9):
+            if self.value[tag].strip() == name.encode():
+                value = self.value[tag + 1]
+                return value.decode("latin-1").strip() if isinstance(value, bytes) else str(value)
+        return ""
+
+    def find(self, code: int, records: Indices) -> tuple[Indices, Indices]:
+        """Return the tags of a code in some records, in rising order, and which has each tag."""
+        if not records.size:
+            return records, records
+        first = self.starts[records[0]]
+        tags = first + np.flatnonzero(self.code[first : self.starts[records[-1] + 1]] == code)
+        owner = np.searchsorted(self.starts[records], tags, "right") - 1
+        within = tags < self.starts[records[owner] + 1]
+        return tags[within], owner[within]
+
+    def floats(self, tags: Indices) -> Points:
+        """Return the values of some tags as numbers."""
+        try:
+            return self.value[tags].astype(float)
+        except ValueError:
+            values = pd.Series(self.value[tags]).str.decode("latin-1")
+            wrong = pd.to_numeric(values, errors="coerce").isna().argmax()
+            record = np.searchsorted(self.starts, tags[wrong], "right") - 1
+            problem = f"a {self.kind[record]} has {values[wrong][:40]!r} where a number belongs"
+            raise damaged(self.source, problem) from None
+
+    def numbers(self, code: int, records: Indices, default: float = 0.0) -> Points:
+        """Return a number from each record."""
+        tags, owner = self.find(code, records)
+        numbers = np.full(records.size, default, float)
+        numbers[owner] = self.floats(tags)
+        return numbers
+
+    def integers(self, code: int, records: Indices, default: int = 0) -> Indices:
+        """Return a count or a set of flags from each record."""
+        numbers = np.nan_to_num(self.numbers(code, records, default))
+        return numbers.clip(-(2**31), 2**31).astype(np.intp)
+
+    def flag(self, bits: int, records: Indices) -> Mask:
+        """Mark the records that have any of these bits among their flags."""
+        return self.integers(70, records) & bits != 0
+
+    def points(self, code: int, records: Indices, default_z: float = 0.0) -> Points:
+        """Return a point from each record, given the code of its x."""
+        x = self.numbers(code, records)
+        y = self.numbers(code + 10, records)
+        return np.column_stack([x, y, self.numbers(code + 20, records, default_z)])
+
+    def after(self, leading: Indices, owner: Indices, code: int, records: Indices) -> Points:
+        """Return the number of a code that follows each `leading` tag, as y follows x, or 0."""
+        tags, record = self.find(code, records)
+        leader = np.searchsorted(leading, tags) - 1
+        follows = np.append(owner, -1)[leader] == record
+        numbers = np.zeros(leading.size)
+        numbers[leader[follows]] = self.floats(tags[follows])
+        return numbers
+
+    def point_lists(self, code: int, records: Indices) -> tuple[Points, Indices]:
+        """Return all the points that records list under a code, and which lists each."""
+        tags, owner = self.find(code, records)
+        y = self.after(tags, owner, code + 10, records)
+        z = self.after(tags, owner, code + 20, records)
+        return np.column_stack([self.floats(tags), y, z]), owner
+
+    def texts(self, code: int, records: Indices, default: str | None = "") -> Texts:
+        """Return a text from each record."""
+        tags, owner = self.find(code, records)
+        index, distinct = pd.factorize(self.value[tags])
+        texts = np.full(records.size, default, object)
+        texts[owner] = np.array([self._decode(text) for text in distinct], object)[index]
+        return texts
+
+    def texts_at(self, code: int, records: Indices, default: str | None = "") -> Texts:
+        """Return a text from each record, where they may repeat and come in any order."""
+        distinct, which = np.unique(records, return_inverse=True)
+        return self.texts(code, distinct, default)[which]
+
+    @cached_property
+    def _encoding(self) -> str:
+        if self.variable("$ACADVER") >= _FIRST_UTF8_VERSION:
+            return "utf-8"
+        page = re.search(r"\d+$", self.variable("$DWGCODEPAGE"))
+        try:
+            return codecs.lookup(f"cp{page[0]}").name if page else "utf-8"
+        except LookupError:
+            return "cp1252"
+
+    def _decode(self, raw: bytes) -> str:
+        try:
+            text = raw.decode(self._encoding)
+        except UnicodeDecodeError:
+            text = raw.decode("cp1252", errors="replace")
+        if "\\" in text:  # A character outside the code page is written as \U+00E4.
+            escape = r"\\U\+((?!D[89A-F])[0-9A-F]{4})"
+            text = re.sub(escape, lambda match: chr(int(match[1], 16)), text, flags=re.IGNORECASE)
+        return text.strip()
+
+
+def read_tags(path: Path) -> Tags:
+    """Read a file's tags, up to the first that is broken. `Tags.section` tells if that matters."""
+    content = path.read_bytes()
+    codes, values = _binary_tags(content) if content.startswith(_BINARY) else _text_tags(content)
+    kept = codes != _COMMENT
+    return Tags(path.name, codes[kept], values[kept])
+
+
+def damaged(source: str, problem: str) -> InputError:
+    """Return the error for a file that does not follow the format."""
+    return InputError(
+        f"{source} cannot be read as a DXF drawing: it is cut off, damaged or of another kind "
+        f"({problem}). Export it again from your CAD program or GIS."
+    )
+
+
+def _text_tags(content: bytes) -> tuple[NDArray[np.int16], Texts]:
+    lines = np.array(content.removeprefix(codecs.BOM_UTF8).lstrip().splitlines(), object)
+    values = lines[1::2]
+    index, distinct = pd.factorize(lines[: 2 * values.size : 2])
+    codes = np.array([_group_code(line) for line in distinct], np.int16)[index]
+    sound = np.append(codes, -1).argmin()
+    return codes[:sound], values[:sound]
+
+
+def _group_code(line: bytes) -> int:
+    digits = line.strip()
+    return min(int(digits), _LAST_CODE + 1) if digits.isdigit() and len(digits) < 10 else -1
+
+
+def _binary_tags(content: bytes) -> tuple[NDArray[np.int16], Texts]:
+    place = len(_BINARY)
+    # Up to AutoCAD R12 a code has one byte, or else 255 and then two.
+    has_short_codes = content[place + 1 : place + 2] != b"\0"
+    codes = []
+    values = []
+    try:
+        while place < len(content):
+            if has_short_codes and content[place] != 255:
+                code = content[place]
+                place += 1
+            else:
+                code = struct.unpack_from("<H", content, place + has_short_codes)[0]
+                place += 2 + has_short_codes
+            value, place = _binary_value(content, place, code)
+            codes.append(min(code, _LAST_CODE + 1))
+            values.append(value)
+    except (struct.error, IndexError, ValueError):
+        pass  # The file is cut off here.
+    return np.array(codes, np.int16), np.array(values, object)
+
+
+def _binary_value(content: bytes, place: int, code: int) -> tuple[bytes | float, int]:
+    """Return a value, and the place of the next tag."""
+    if number := _NUMBERS.get(code):
+        return number.unpack_from(content, place)[0], place + number.size
+    if code in _BYTE_CODES:
+        return b"", place + 1 + content[place]
+    end = content.index(b"\0", place)
+    return content[place:end], end + 1
