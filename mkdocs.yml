@@ -41,6 +41,7 @@ nav:
       - Experiments: experiments.md
   - Reference:
       - File formats: inputs.md
+      - Drawings and curves: drawings.md
       - Command line: commands.md
       - Limits: limits.md
       - Methods: methods.md
