@@ -15,6 +15,7 @@ from fracjax.network.segments import Lengths, as_spots, repeated
 if TYPE_CHECKING:
     from scipy.interpolate import BSpline
 
+_SAME_POINT = 1e-7  # Of a spline's length.
 _HIGHEST_DEGREE = 25
 _NEARLY_VERTICAL = 1 / 64  # From the format's "arbitrary axis algorithm".
 
@@ -101,16 +102,17 @@ def fitted_spline(fit: Points, tangents: Points, *, closed: bool) -> "BSpline | 
     along = np.append(0.0, np.cumsum(chords))
     if not (np.isfinite(along[-1]) and along[-1] > 0 and np.isfinite(tangents).all()):
         return None
-    distinct = np.append(True, chords > 1e-12 * along[-1])
+    distinct = np.append(True, chords > _SAME_POINT * along[-1])
     points = np.column_stack([fit, np.ones(len(fit))])[distinct]
     conditions = [
-        [(1, np.append(tangent / size, 0.0))] if size else [(2, np.zeros(4))]
+        [(1, np.append(along[-1] * (tangent / size), 0.0))] if size else [(2, np.zeros(4))]
         for tangent, size in zip(tangents, np.linalg.norm(tangents, axis=1), strict=True)
     ]
     if closed:
         points[-1] = points[0]
     ends = "periodic" if closed else conditions
-    return scipy.interpolate.make_interp_spline(along[distinct], points, bc_type=ends)
+    parameter = along[distinct] / along[-1]  # So that the solution does not depend on the unit.
+    return scipy.interpolate.make_interp_spline(parameter, points, bc_type=ends)
 
 
 def spline_lines(splines: Sequence["BSpline"], deviation: Lengths, source: str) -> Vertices:

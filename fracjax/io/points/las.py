@@ -18,6 +18,7 @@ from fracjax.io.points.cloud import Cloud, check_count, numeric, with_colours
 _PROJECTION, _UNIT, _HEIGHT_UNIT, _USER_DEFINED = 3072, 3076, 4099, 32767  # From GeoTIFF.
 _METRES = {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937}  # In each unit, by its EPSG code.
 _SMALLEST_RECORD = 54  # Bytes.
+_LARGEST_SCALE = 1e15
 
 
 def read(path: Path) -> Cloud:
@@ -40,6 +41,8 @@ def read(path: Path) -> Cloud:
         raise _damaged(path.name, f"it has {len(las.points):,} of its {count:,} points")
     if las.header.number_of_evlrs and path.stat().st_size < las.header.start_of_first_evlr + 60:
         raise _damaged(path.name, "it lacks the records after the points")
+    if not (np.abs([las.header.scales, las.header.offsets]) < _LARGEST_SCALE).all():
+        raise _damaged(path.name, "its scales or offsets are impossible")
     values = {name: np.asarray(las[name]) for name in list(las.point_format.dimension_names)[3:]}
     fields = pd.DataFrame({name: x for name, x in values.items() if x.ndim == 1}, copy=False)
     crs, step = _crs(las.header, path.name), float(las.header.scales.max())

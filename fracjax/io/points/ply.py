@@ -17,6 +17,8 @@ _CRS = "comment crs "
 _FLOAT = r"\s*property\s+float(?:32)?\s+"
 _ROUND_NUMBERS = 0.03  # Of a cloud's width. A coarser step was chosen, and is no rounding.
 _SAMPLED_POINTS = 10_000
+# What trimesh raises at a file that does not match its header.
+_TRIMESH_ERRORS = (ValueError, LookupError, TypeError, ArithmeticError, UnboundLocalError)
 _LONGEST_HEADER = 1_000_000  # Bytes.
 _TYPES = {
     "i1": "char",
@@ -58,7 +60,7 @@ def read(path: Path) -> Cloud:
         with np.errstate(invalid="raise", over="raise"):  # A value does not suit its type.
             fields = _vertices(path, is_text=is_text)
         xyz = fields[["x", "y", "z"]].to_numpy()
-    except (ValueError, LookupError, TypeError, ArithmeticError) as error:
+    except _TRIMESH_ERRORS as error:
         raise InputError(
             f"{path.name} is cut off, lacks x, y and z, or mixes triangles with other faces "
             f"({error}). Export it again, as points."

@@ -68,3 +68,18 @@ def test_las_1_0_is_read_and_written_back(point_format, tmp_path):
     assert_allclose(written.xyz, las.xyz)
     assert written.fields.dip.tolist() == [1, 2, 3, 4]
     assert cloud.las.header.version == "1.0"
+
+
+@pytest.mark.parametrize(
+    ("layout", "place", "value", "message"),
+    [("<I", 100, 4_000_000_000, "4,000,000,000 records"), ("<d", 131, np.nan, "scales")],
+)
+def test_a_damaged_las_header_is_refused(layout, place, value, message, tmp_path):
+    las = laspy.LasData(laspy.LasHeader(version="1.2", point_format=0))
+    las.xyz = np.eye(3)
+    las.write(path := tmp_path / "scan.las")
+    content = bytearray(path.read_bytes())
+    struct.pack_into(layout, content, place, value)
+    path.write_bytes(content)
+    with pytest.raises(fj.InputError, match=message):
+        fj.read_cloud(path)
