@@ -1,6 +1,7 @@
 """LAS and LAZ files."""
 
 import copy
+import struct
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,9 +15,13 @@ from fracjax.errors import InputError
 from fracjax.io.points.cloud import Cloud, check_count, numeric, with_colours
 from fracjax.io.points.las_crs import read_crs
 
+_SMALLEST_RECORD = 54  # Bytes.
+_LARGEST_SCALE = 1e15
+
 
 def read(path: Path) -> Cloud:
     """Read the points, with the file's scales and offsets applied."""
+    _check_record_count(path)
     try:
         with laspy.open(path) as reader:
             check_count(count := reader.header.point_count, path.name)
@@ -28,12 +33,14 @@ def read(path: Path) -> Cloud:
             f"{path.name} has {count:,} points by its header, and they do not fit in memory. "
             "Thin or divide the cloud."
         ) from None
-    except (laspy.LaspyException, lazrs.LazrsError, ValueError) as error:
+    except (laspy.LaspyException, lazrs.LazrsError, ValueError, struct.error) as error:
         raise _damaged(path.name, str(error)) from None
     if len(las.points) != count:
         raise _damaged(path.name, f"it has {len(las.points):,} of its {count:,} points")
     if las.header.number_of_evlrs and path.stat().st_size < las.header.start_of_first_evlr + 60:
         raise _damaged(path.name, "it lacks the records after the points")
+    if not (np.abs([las.header.scales, las.header.offsets]) < _LARGEST_SCALE).all():
+        raise _damaged(path.name, "its scales or offsets are impossible")
     values = {name: np.asarray(las[name]) for name in list(las.point_format.dimension_names)[3:]}
     fields = pd.DataFrame({name: x for name, x in values.items() if x.ndim == 1}, copy=False)
     try:
@@ -55,6 +62,8 @@ def write(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
         added = pd.concat([own.drop(columns=standard), added], axis=1)
     else:
         las = laspy.LasData(copy.deepcopy(cloud.las.header), cloud.las.points.copy())
+        if las.header.version.minor == 0:  # laspy does not write LAS 1.0, whose layout 1.2 keeps.
+            las.header.version = laspy.header.Version(1, 2 if las.point_format.id <= 3 else 4)
         # A COPC file's index would not suit the new one, and laspy refuses to write it.
         for records in filter(None, (las.header.vlrs, las.header.evlrs)):
             records[:] = [record for record in records if record.user_id != "copc"]
@@ -104,6 +113,14 @@ def _new(cloud: Cloud, *, coloured: bool) -> laspy.LasData:
     las.x, las.y, las.z = cloud.own_xyz.T
     las.return_number[:] = las.number_of_returns[:] = 1  # The format counts them from 1.
     return las
+
+
+def _check_record_count(path: Path) -> None:
+    """Raise if the header lists more records than the file can hold. laspy would try each."""
+    with path.open("rb") as file:
+        count = int.from_bytes(file.read(104)[100:], "little")
+    if count * _SMALLEST_RECORD > path.stat().st_size:
+        raise _damaged(path.name, f"its header lists {count:,} records")
 
 
 def _fits(las: laspy.LasData, name: str, values: pd.Series) -> bool:
