@@ -100,7 +100,6 @@ def test_every_public_class_comes_back_the_same(name, results):
                 assert_array_equal(value, expected[key])
 
 
-@pytest.mark.xfail(raises=RecursionError, strict=True, reason="laspy's records do not unpickle")
 def test_a_cloud_keeps_its_las_records(scan, tmp_path):
     file = laspy.create(point_format=3)
     file.xyz = scan.xyz

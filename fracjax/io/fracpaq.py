@@ -10,7 +10,6 @@ import shapely
 
 from fracjax.errors import InputError
 from fracjax.io.headless import check_traces
-from fracjax.io.kinds import check_kind
 from fracjax.io.names import WORKBOOK_SUFFIXES
 from fracjax.io.tabular.delimited import read_text
 from fracjax.io.tabular.layout import COMMENT_MARK, HEADER_WITHIN, has_numbers
@@ -27,7 +26,6 @@ _QUOTED = r'(?:^|,)"[^",]*,[^"]*",|,"[^",]*,[^"]*"$'
 
 def read_fracpaq(path: Path, sheet: str | None, most_rows: int) -> gpd.GeoDataFrame:
     """Read the traces, which have no CRS. Their attribute ``line`` is their row in the file."""
-    check_kind(path)
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         source, lines = _sheet_lines(path, sheet)
     else:

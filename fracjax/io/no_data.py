@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
-import shapely
+from numpy.typing import NDArray
 
-from fracjax.network.layers import Layer, Mask, Remark
-from fracjax.network.lines import Points
+from fracjax.network.layers import Layer, Remark
 
 LARGEST_COORDINATE = 1e15  # The largest floats, -3.4e38 and -1.797e308, are far beyond this.
 _CODES = (-9999.0, -32767.0, -32768.0, -99999.0, -999999.0)
@@ -16,6 +15,8 @@ _NO_HEIGHT = "a vertex has no data for its height, so its Z is not used"
 
 def without_no_data(layer: Layer) -> Layer:
     """Return a layer with no geometry where an x or y has no data, and NaN for such a z."""
+    import shapely  # Clouds are read without it.
+
     xyz, owner = shapely.get_coordinates(layer.geometry, include_z=True, return_index=True)
     no_x, no_y, no_z = map(is_no_data, xyz.T)
     unplaced = np.unique(owner[no_x | no_y | np.isnan(xyz[:, 0]) | np.isnan(xyz[:, 1])])
@@ -36,7 +37,7 @@ def without_no_data(layer: Layer) -> Layer:
     return replace(layer, geometry=geometry, remarks=remarks)
 
 
-def is_no_data(values: Points) -> Mask:
+def is_no_data(values: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Mark huge values, and the usual codes where they lie far from all other values."""
     huge = np.abs(values) > LARGEST_COORDINATE
     coded = np.isin(values, _CODES)

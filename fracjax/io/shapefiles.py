@@ -32,7 +32,9 @@ class Shapefile:
         if index is None or len(index) < 100:
             raise self._error(".shx", "is missing or empty")
         rows = (2 * struct.unpack_from(">I", index, 24)[0] - 100) // 8
-        if table is not None and table[4:] != struct.pack("<I", rows):
+        if rows < 0:
+            raise self._error(".shx", "is damaged")
+        if table is not None and int.from_bytes(table[4:], "little") != rows:
             raise self._error(".dbf", f"does not have a row for each of the {rows:,} shapes")
         return int(rows)
 

@@ -8,14 +8,14 @@ from typing import Any
 import geopandas as gpd
 import numpy as np
 import shapely
-from pyproj import CRS
-from pyproj.exceptions import CRSError
 
 from fracjax.errors import InputError
 from fracjax.io import gis_files
 from fracjax.io.fracpaq import read_fracpaq
+from fracjax.io.kinds import check_kind
 from fracjax.io.names import TEXT_SUFFIXES, WORKBOOK_SUFFIXES, split_layer
 from fracjax.io.no_data import without_no_data
+from fracjax.network.frames import given_crs
 from fracjax.network.layers import Layer
 
 _DRAWINGS = (".dxf", ".svg")
@@ -32,11 +32,12 @@ def read_layer(data: Any, role: str, crs: Any = None) -> Layer:
         layer = gis_files.as_layer(data, role)
     else:
         layer = gis_files.as_layer(gpd.GeoDataFrame(geometry=_shapes(data, role)), role)
-    return without_no_data(layer if crs is None else replace(layer, crs=_crs(crs)))
+    return without_no_data(layer if crs is None else replace(layer, crs=given_crs(crs)))
 
 
 def _read_path(data: str | os.PathLike[str], role: str, *, trust_crs: bool) -> Layer:
     path, name = split_layer(data)
+    check_kind(path)
     source = path.name if name is None else f"{path.name}:{name}"
     suffix = path.suffix.lower()
     if suffix in (*TEXT_SUFFIXES, *WORKBOOK_SUFFIXES):
@@ -62,12 +63,3 @@ def _shapes(data: Any, role: str) -> Any:
             f"not {type(data).__name__}."
         )
     return shapes
-
-
-def _crs(given: Any) -> CRS | None:
-    try:
-        return None if given == "planar" else CRS.from_user_input(given)
-    except CRSError:
-        raise InputError(
-            f"{given!r} is not a CRS. Give one such as EPSG:32633, or planar."
-        ) from None

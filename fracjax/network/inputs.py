@@ -1,6 +1,7 @@
 """What a network remembers of its files, and further layers that are laid over it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -68,11 +69,11 @@ class Inputs(NamedTuple):
         in_memory = _is_bare(data) or (layer.crs is None and not isinstance(data, str | PathLike))
         if not in_memory or has_height.any():
             own = outcrop.crs if in_memory or not outcrop.map_frame else outcrop.map_frame.own
-            layer = Layer(layer.source, shapes, layer.attributes, layer.crs or own)
+            layer = replace(layer, geometry=shapes, crs=layer.crs or own)
             shapes = projection.onto_map(layer, outcrop.map_frame).geometry
             if outcrop.plane is not None:
                 shapes = outcrop.plane.flatten(shapes, has_height)
-        return Layer(layer.source, shapely.force_2d(shapes), layer.attributes, outcrop.crs), names
+        return replace(layer, geometry=shapely.force_2d(shapes), crs=outcrop.crs), names
 
     def points(self, outcrop: Outcrop, data: Any) -> Points:
         """Return the x and y of a layer's points, or of rows of numbers."""

@@ -65,7 +65,7 @@ def as_network(
     if not any(map(len, lines.values())):
         raise InputError("No trace meets the window. Raise the density, or enlarge the window.")
     tolerance = 64 * float(np.spacing(np.abs(polygon.bounds).max()))
-    network = read_network(lines, polygon, tolerance=tolerance, crs=crs)
+    network = read_network(lines, polygon, tolerance=tolerance, crs=crs or "planar")
     if not resolution:
         return network
     check_length(resolution, "The resolution")

@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from fracjax.display import counted
 from fracjax.errors import InputError
+from fracjax.io.no_data import is_no_data
 from fracjax.io.points.cloud import Cloud
 
 
@@ -15,6 +17,7 @@ def in_frame(cloud: Cloud, crs: object = None) -> Cloud:
         from fracjax.network.frames import given_crs  # A cloud with no CRS needs no pyproj.
 
         cloud = replace(cloud, crs=given_crs(crs))
+    cloud = _without_no_data(cloud)
     sampled = cloud.xyz[:: max(len(cloud.xyz) // 10_000, 1)]
     sampled = sampled[np.isfinite(sampled).all(axis=1)]
     if not sampled.size:
@@ -46,6 +49,20 @@ def in_frame(cloud: Cloud, crs: object = None) -> Cloud:
         frame=frame,
         as_read=cloud.xyz,
     )
+
+
+def _without_no_data(cloud: Cloud) -> Cloud:
+    """Return the cloud with NaN for coordinates such as -9999, which would tilt every plane."""
+    if cloud.las is not None or cloud.offsets is not None:  # LAS has none, and layers are clean.
+        return cloud
+    missing = np.column_stack([is_no_data(values) for values in cloud.xyz.T])
+    if not (count := missing.any(axis=1).sum()):
+        return cloud
+    note = (
+        f"{counted(count, 'point')} with a coordinate that stands for no data, such as "
+        f"{cloud.xyz[missing][0]:g}: it is read as missing."
+    )
+    return replace(cloud, xyz=np.where(missing, np.nan, cloud.xyz), notes=(*cloud.notes, note))
 
 
 def _check_not_degrees(source: str, xyz: NDArray[np.float64]) -> None:

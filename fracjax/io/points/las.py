@@ -1,6 +1,7 @@
 """LAS and LAZ files."""
 
 import copy
+import copyreg
 import struct
 from contextlib import suppress
 from pathlib import Path
@@ -86,6 +87,14 @@ def write(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
                 writer.write_evlrs(las.evlrs)
     except lazrs.LazrsError as error:
         raise OSError(f"{path.name} could not be written ({error}). Is the disk full?") from error
+
+
+def _unpickled(header: laspy.LasHeader, records: np.ndarray) -> laspy.LasData:
+    return laspy.LasData(header, laspy.PackedPointRecord(records, header.point_format))
+
+
+# By themselves, laspy's records recurse without end when they are unpickled.
+copyreg.pickle(laspy.LasData, lambda las: (_unpickled, (las.header, las.points.array)))
 
 
 def _new(cloud: Cloud, *, coloured: bool) -> laspy.LasData:

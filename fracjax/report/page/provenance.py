@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from fracjax.distributions.family import Family
+from fracjax.io.names import is_geodatabase
 from fracjax.report.runs import Run
 
 _LIBRARIES = ("fracjax", "jax", "numpy", "scipy", "shapely")
@@ -22,7 +23,10 @@ def checksums(run: Run) -> pd.DataFrame:
 
 def title(inputs: pd.DataFrame) -> str:
     """Return a title from the first file's name."""
-    return f"Fractures of {inputs.index[0].stem}" if len(inputs) else "Fracture statistics"
+    if not len(inputs):
+        return "Fracture statistics"
+    first = inputs.index[0]
+    return f"Fractures of {(first.parent if is_geodatabase(first.parent) else first).stem}"
 
 
 def settings(given: Mapping[str, Any], seed: int) -> pd.DataFrame:
