@@ -226,7 +226,7 @@ def _weight_column(table: Table, notes: list[str]) -> str | None:
             notes.append(f"The column {column!r} is taken for the rows' numbers.")
             continue
         other_unit = re.search(r"[(\[].*(%|/|cum|\bk?g\b)|%", column.lower())
-        if numbered or other_unit or (not is_weight and (table.numbers(column) % 1 > 0).any()):
+        if numbered or other_unit or (not is_weight and _has_fractions(table.numbers(column))):
             raise InputError(
                 f"In {table.source}, {column!r} does not look like the number of traces in each "
                 "row. If it is, rename it to weight; if not, give it any other name."
@@ -259,15 +259,21 @@ def _are_ids(table: Table, column: str, length: str) -> bool:
     if not any(map(is_number, cells.str.strip())) or (len(cells) > 2 and could_number_rows(cells)):
         return True
     entry = table.numbers(column)
-    if (entry % 1 != 0).any() or not np.ptp(entry):
+    if _has_fractions(entry) or not np.isfinite(entry).all() or (entry == entry[0]).all():
         return False
     distinct = pd.unique(entry).size == entry.size > 2
-    if distinct and np.ptp(entry) < 1.5 * entry.size:  # Numbered, and then sorted otherwise.
+    if (
+        distinct and entry.max() < entry.min() + 1.5 * entry.size
+    ):  # Numbered, and then sorted otherwise.
         return True
-    rising = distinct and (np.diff(entry) > 0).all()
+    rising = distinct and (entry[1:] > entry[:-1]).all()
     if rising or (entry > table.numbers(length, missing=MISSING)).mean() > 0.1:
         raise InputError(
             f"In {table.source}, {column!r} could number the rows, or hold their resolution "
             "limits. Rename it to id, or to truncation."
         )
     return False
+
+
+def _has_fractions(values: Floats) -> bool:
+    return bool((values > np.floor(values)).any())

@@ -152,7 +152,8 @@ def _write_record(path: Path, run: Run, files: list[Written], *, finished: bool)
 def _is_within(folder: Path, name: str) -> bool:
     """Return whether a record's entry names a place in the folder. A record can be edited."""
     parts = PurePosixPath(name).parts
-    if not parts or ".." in parts or PureWindowsPath(name).anchor or set(name) & set("\0\\"):
+    is_plain = name.isprintable() and "\\" not in name
+    if not (parts and is_plain) or ".." in parts or PureWindowsPath(name).anchor:
         return False
     return len(name) < 200 and (folder / name).parent.resolve().is_relative_to(folder.resolve())
 

@@ -103,7 +103,13 @@ def read_sheets(path: Path, name: str | None) -> list[Sheet]:
         sheets = [Sheet(path.name, x, contents[x], formulas.get(x, ())) for x in names]
     except calamine.PasswordError:
         raise InputError(f"{path.name} has a password. Save a copy without one.") from None
-    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, ParseError) as error:
+    except (
+        calamine.CalamineError,
+        zipfile.BadZipFile,
+        zlib.error,
+        ParseError,
+        LookupError,
+    ) as error:
         if "Cell limit" in str(error):
             raise _too_wide(f"A sheet of {path.name}") from None
         raise InputError(
