@@ -110,6 +110,8 @@ class Accuracy(NamedTuple):
         if layer.redraw is None:
             return layer
         geometry = layer.redraw(self.deviation / _metres_per_unit(layer, self.assumed_unit))
+        if np.array_equal(*map(shapely.get_num_coordinates, (geometry, layer.geometry))):
+            return layer
         redrawn = without_no_data(replace(layer, geometry=geometry))
         return replace(layer, geometry=redrawn.geometry)
 

@@ -21,6 +21,7 @@ _NUMBER, _GAP = r"[-+]?\.?\d[\d.eE+-]*", r"[\s\"';,|]+"
 _NUMBERS = re.compile(rf"^(?:{_GAP})?{_NUMBER}{_GAP}{_NUMBER}|(?:{_GAP}{_NUMBER}){{3}}")
 # Numbers that would be split in two: 1 250 between semicolons or tabs, or "1,250" between commas.
 _SPACED = r"^(?=.*[;\t|]).*(?<![\d.,])\d{1,3}[ \xa0\u202f']\d{3}(?!\d)"
+_GROUPING = frozenset(" \xa0\u202f'\"")
 _QUOTED = r'(?:^|,)"[^",]*,[^"]*",|,"[^",]*,[^"]*"$'
 
 
@@ -37,8 +38,9 @@ def read_fracpaq(path: Path, sheet: str | None, most_rows: int) -> gpd.GeoDataFr
         raise InputError(
             f"In {source}, row {wrong.idxmax()} has {counts[wrong].iloc[0]} numbers. {_FORMAT}"
         )
-    first_rows = values[values.index <= counts.index[:HEADER_WITHIN][-1]].groupby(level=0)
-    check_traces(source, [row.to_numpy(float) for _, row in first_rows])
+    check_traces(
+        source, np.split(values.to_numpy(float), np.cumsum(counts.iloc[:HEADER_WITHIN]))[:-1]
+    )
     owner = np.repeat(np.arange(counts.size), counts // 2)
     shapes = shapely.linestrings(values.to_numpy(float).reshape(-1, 2), indices=owner)
     return gpd.GeoDataFrame({"line": counts.index}, geometry=shapes)
@@ -47,7 +49,7 @@ def read_fracpaq(path: Path, sheet: str | None, most_rows: int) -> gpd.GeoDataFr
 def _sheet_lines(path: Path, name: str | None) -> tuple[str, pd.Series]:
     """Return the only sheet with rows of four numbers, as lines with tabs."""
     sheets = read_sheets(path, name)
-    sheet = only([x for x in sheets if any(has_numbers(row, 4) for row in x.top())] or sheets[:1])
+    sheet = only([x for x in sheets if any(has_numbers(row, 4) for row in x.top)] or sheets[:1])
     lines = pd.Series(map("\t".join, sheet.cells()[0]), dtype=object)
     lines.index += sheet.start[0]
     return sheet.source, lines
@@ -59,7 +61,8 @@ def _coordinates(lines: pd.Series, source: str) -> pd.Series:
     if first is None:
         raise InputError(f"{source} has no row of coordinates. {_FORMAT}")
     above, lines = lines[lines.index < first], lines[lines.index >= first]
-    if (grouped := lines.str.contains(f"{_SPACED}|{_QUOTED}")).any():
+    suspect = lines[[not _GROUPING.isdisjoint(line) for line in lines]]
+    if (grouped := suspect.str.contains(f"{_SPACED}|{_QUOTED}")).any():
         raise InputError(
             f"In {source}, row {grouped.idxmax()} has a space or a comma within a number. Save "
             "the coordinates with decimal points, and without thousands separators."
@@ -69,9 +72,10 @@ def _coordinates(lines: pd.Series, source: str) -> pd.Series:
     separators = r"[\s;|\"']+" if listed.str.contains(r"[\s;|]").any() else r"[\s,\"']+"
     cells = lines.str.split(separators, regex=True).explode()
     cells = cells[cells != ""]
-    values = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
+    has_commas = "," in "".join(cells.to_numpy())
+    values = pd.to_numeric(cells.str.replace(",", ".") if has_commas else cells, errors="coerce")
     wrong = ~np.isfinite(values)
-    if not wrong.any() and ";" in separators and lines.str.contains(r"\.\d").any():
+    if has_commas and not wrong.any() and ";" in separators and lines.str.contains(r"\.\d").any():
         wrong = cells.str.contains(r",\d")  # Beside decimal points, a comma marks thousands.
     if wrong.any():
         raise InputError(

@@ -40,6 +40,8 @@ def without_no_data(layer: Layer) -> Layer:
 def is_no_data(values: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Mark huge values, and the usual codes where they lie far from all other values."""
     huge = np.abs(values) > LARGEST_COORDINATE
+    if not (values <= max(_CODES)).any():
+        return huge
     coded = np.isin(values, _CODES)
     if not coded.any():
         return huge

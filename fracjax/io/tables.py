@@ -100,7 +100,9 @@ def read_length_sets(
     sample = sample.labelled(files=files_behind(path))
     if column is None:
         return {"all": sample}
-    codes, names = pd.factorize(pd.Series(table.labels(column), dtype=object).fillna("unassigned"))
+    codes, names = pd.factorize(table.labels(column), use_na_sentinel=False)
+    merged, names = pd.factorize(np.where(pd.isna(names), "unassigned", names))
+    codes = merged[codes]
     codes = np.delete(codes, sample.left_out)
     return {name: sample[codes == code] for code, name in enumerate(names) if code in codes}
 
@@ -221,7 +223,7 @@ def _weight_column(table: Table, notes: list[str]) -> str | None:
     columns = []
     for column in all_named(table, WEIGHTS):
         cells, is_weight = table.cells[column], bare(column).startswith("weight")
-        numbered = not is_weight and len(cells) > 3 and could_number_rows(cells.head(1000))
+        numbered = not is_weight and len(cells) > 3 and could_number_rows(cells.head(200))
         if numbered and len(cells) >= _SURELY_NUMBERED:
             notes.append(f"The column {column!r} is taken for the rows' numbers.")
             continue
@@ -255,7 +257,7 @@ def _truncation_column(table: Table, length: str, flags: list[str], notes: list[
 
 def _are_ids(table: Table, column: str, length: str) -> bool:
     """Return whether a column named entry numbers the rows, and does not hold their limits."""
-    cells = table.cells[column].head(1000)
+    cells = table.cells[column].head(200)
     if not any(map(is_number, cells.str.strip())) or (len(cells) > 2 and could_number_rows(cells)):
         return True
     entry = table.numbers(column)

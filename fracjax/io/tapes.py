@@ -190,7 +190,7 @@ def _check_no_counts(table: Table) -> None:
     """Raise if a row stands for several fractures. Taken as one, it would widen the spacing."""
     for name in all_named(table, WEIGHTS):
         cells = table.cells[name]
-        if not could_number_rows(cells.head(1000)) and (other := table.numbers(name) != 1).any():
+        if not could_number_rows(cells.head(200)) and (other := table.numbers(name) != 1).any():
             raise table.error(
                 int(other.argmax()),
                 f"{name} is {cells.iloc[other.argmax()]!r}, but a tape has one fracture in each "

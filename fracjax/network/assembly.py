@@ -41,7 +41,7 @@ def assemble(
     if tolerance is not None:
         check_length(tolerance, "The tolerance")
     audit = _open_audit(layers, sets)
-    sources = [_without_broken_rows(layer) for layer in layers]
+    sources = [_without_empty_rows(layer) for layer in layers]
     mapped = [_checked(boundary, audit)] if isinstance(boundary, Layer) else []
     _check_kinds(sources, mapped[0].source if mapped else str(boundary))
 
@@ -110,9 +110,8 @@ def _around(lines: Geometries, choice: Any, audit: Audit) -> Layer:
     return Layer(name, np.array([envelope]), pd.DataFrame(index=[0]), None)
 
 
-def _without_broken_rows(layer: Layer) -> Layer:
-    geometry = layer.geometry.copy()
-    geometry[~traces.usable(geometry)] = None
+def _without_empty_rows(layer: Layer) -> Layer:
+    geometry = np.where(shapely.is_empty(layer.geometry), np.array(None), layer.geometry)
     return replace(layer, geometry=geometry)
 
 

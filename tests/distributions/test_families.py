@@ -147,7 +147,7 @@ def test_generalized_gamma_is_smooth_through_zero():
         log_s = host.log_curves(d.generalized_gamma, (0.0, 1.0, q), np.exp(z))[2]
         assert_allclose(log_s, stats.norm.logsf(z) + q * slope, rtol=1e-10)
         assert_allclose(
-            evaluate(d.generalized_gamma, (0.0, 1.0, q), CENSORED, Selection(), np.exp(z), None)[3],
+            evaluate(d.generalized_gamma, (0.0, 1.0, q), CENSORED, Selection(), np.exp(z))[3],
             slope,
             rtol=1e-4,
         )

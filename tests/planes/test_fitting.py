@@ -186,7 +186,7 @@ def test_thresholds_change_without_a_refit():
         ({"min_ratio": 16.1}, "xP2"),
     ):
         judged = planes.with_thresholds(**thresholds)
-        assert (test in judged.status[0], judged.tests.sum(axis=None)) == (True, 2)
+        assert (test in judged.status[0], judged.tests.to_numpy().sum()) == (True, 2)
         assert (judged.accepted[0], judged.dip[0]) == (False, 0)
     assert planes.with_thresholds(precision=0.33, max_variance=0.26, min_ratio=15.9).accepted[0]
 

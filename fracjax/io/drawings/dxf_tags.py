@@ -180,7 +180,7 @@ def read_tags(path: Path) -> Tags:
     content = path.read_bytes()
     codes, values = _binary_tags(content) if content.startswith(_BINARY) else _text_tags(content)
     kept = codes != _COMMENT
-    return Tags(path.name, codes[kept], values[kept])
+    return Tags(path.name, *((codes, values) if kept.all() else (codes[kept], values[kept])))
 
 
 def damaged(source: str, problem: str) -> InputError:

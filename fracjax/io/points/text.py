@@ -1,6 +1,7 @@
 """Points as delimited text or in a workbook, with a header or without."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +26,7 @@ _AXES = (
     ("y", "n", "north", "northing", "point_y", "y_coord"),
     ("z", "h", "elevation", "elev", "height", "altitude", "point_z", "z_coord"),
 )
+_NO_VALUE = ("nan", "na")
 _DEGREES = ("lon", "long", "longitude", "lat", "latitude")
 
 
@@ -51,8 +53,8 @@ def read(
     check_one_unit(table, names)
     xyz = np.column_stack([table.numbers(name, missing=MISSING) for name in names])
     unknown = np.flatnonzero(np.isnan(xyz[:, 0]))
-    for row in unknown[(table.cells[names].iloc[unknown] == "").all(axis=1)]:
-        raise table.error(row, "there are no coordinates. Add them, or delete it.")
+    if unknown.size and (empty := (table.cells[names].iloc[unknown] == "").all(axis=1)).any():
+        raise table.error(unknown[empty][0], "there are no coordinates. Add them, or delete it.")
     check_no_summaries(table, names, xyz)
     others = {name: _field(table, name) for name in table.cells if name not in names}
     # Remarks beside a sheet's table are no field of its points.
@@ -103,16 +105,19 @@ def _coordinates(table: Table) -> list[str]:
 
 def _field(table: Table, name: str) -> Any:
     """Return a column as numbers, unless it holds text, or labels such as 007, or 1.1 and 1.10."""
-    cells = table.cells[name].mask(table.cells[name].isin(("nan", "NaN", "NA")), "")
-    spelled = pd.Series(cells.head(100_000).unique(), dtype=object).str.strip()
+    spelled = [cell.strip() for cell in pd.unique(table.cells[name].to_numpy()[:100_000])]
     try:
-        values = table.numbers(name, missing=("nan", "na"))
+        values = table.numbers(name, missing=_NO_VALUE)
     except InputError:
-        return cells.str.strip().replace("", None)
-    few = spelled.size < 10_000  # Among measurements, two spellings of a number mean nothing.
-    if spelled.str.match(r"0\d").any() or (
-        few and spelled.nunique() > pd.unique(values[:100_000]).size
-    ):
-        return cells.str.strip().replace("", None)
+        return _as_text(table.cells[name])
+    kinds = {"" if cell.lower() in _NO_VALUE else cell for cell in spelled}
+    few = len(kinds) < 10_000  # Among measurements, two spellings of a number mean nothing.
+    padded = re.search(r"^0\d", "\n".join(kinds), re.MULTILINE)
+    if padded or (few and len(kinds) > pd.unique(values[:100_000]).size):
+        return _as_text(table.cells[name])
     whole = np.all(np.abs(values) < 2**53) and not np.any(values % 1)
     return values.astype(np.int64) if whole else values
+
+
+def _as_text(cells: pd.Series) -> pd.Series:
+    return cells.mask(cells.isin(("nan", "NaN", "NA")), "").str.strip().replace("", None)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from fracjax.errors import InputError
 from fracjax.io.names import find_column, plain
@@ -21,6 +22,7 @@ def unit_of(name: str) -> str | None:
     return short_name(unit[1]) if unit else None
 
 
+@lru_cache(maxsize=1024)
 def bare(name: str) -> str:
     """Return a column's plain name, without a unit at its end."""
     return re.sub(rf"(_in)?_({_UNITS})$", "", plain(name))
@@ -39,8 +41,9 @@ def named_column(table: Table, names: Sequence[str], given: str | None = None) -
     """Return the column that the user gave, or else the one with the first of `names` present."""
     if given is not None:
         return str(find_column(given, table.cells.columns, table.source))
+    columns = table.cells.columns.tolist()
     for name in names:
-        matches = [column for column in table.cells.columns if bare(column) == name]
+        matches = [column for column in columns if bare(column) == name]
         if len(matches) > 1:
             raise InputError(f"{table.source} has several {name} columns: {matches}. Keep one.")
         if matches:

@@ -22,7 +22,7 @@ _SEPARATORS = ("\t", ";", ",", "|", " ")
 _SPARE_COLUMNS = 8
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
 _COMMENT = re.compile(rf"\n *{COMMENT_MARK}(?: [^\n]*)?(?=\n|$)")
-_SAMPLED_ROWS = 1000
+_SAMPLED_ROWS = 100
 
 
 class _Header(NamedTuple):
@@ -88,26 +88,32 @@ def _without_comments(text: str, first_row: int) -> tuple[str, tuple[str, ...]]:
 
 
 def _parsed(text: str, header: _Header, source: str) -> list[Cells]:
-    """Return each column's cells, from the header down, and some spare columns."""
-    try:
-        cells = pd.read_csv(
-            io.BytesIO(text.encode()),
-            sep=r"\s+" if header.separator == " " else header.separator,
-            header=None,
-            names=range(len(header.names) + _SPARE_COLUMNS),
-            index_col=False,
-            dtype=object,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
-    except pd.errors.ParserError as error:
-        raise InputError(
-            f"{source} has a row that does not fit its header ({str(error).strip()}, counting "
-            f"from row {header.row}). Look for a stray quote or separator."
-        ) from None
-    # A column at a time: one array of all the cells would double the memory.
-    return [column.to_numpy() for _, column in cells.items()]
+    """Return each column's cells, from the header down. Rows may be somewhat wider than it."""
+    content = text.encode()
+    for spare in (0, _SPARE_COLUMNS):  # Each takes as long to read as a full column.
+        try:
+            cells = pd.read_csv(
+                io.BytesIO(content),
+                sep=r"\s+" if header.separator == " " else header.separator,
+                header=None,
+                names=range(len(header.names) + spare),
+                dtype=object,
+                na_filter=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+            )
+        except pd.errors.ParserError as error:
+            problem = str(error).strip()
+            continue
+        # Where the first line is wider than the names, pandas makes an index of the surplus.
+        if isinstance(cells.index, pd.RangeIndex):
+            # A column at a time: one array of all the cells would double the memory.
+            return [column.to_numpy() for _, column in cells.items()]
+        problem = "it has too many cells"
+    raise InputError(
+        f"{source} has a row that does not fit its header ({problem}, counting from row "
+        f"{header.row}). Look for a stray quote or separator."
+    )
 
 
 def _aligned(
@@ -190,8 +196,8 @@ def _named(lines: list[str], wanted: Wanted) -> _Header | None:
     for row, line in enumerate(lines, start=1):
         if separator := _separator(line, wanted):
             header = _Header(row, separator, _split(line, separator))
-            below = [_split(x, separator) for x in lines[row:]]
-            if any(wanted.numbers_below(header.names, below)[:1]):
+            below = (_split(x, separator) for x in lines[row:])
+            if next(wanted.numbers_below(header.names, below), False):
                 break
     return header
 

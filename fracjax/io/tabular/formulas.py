@@ -15,7 +15,7 @@ from xlsxwriter.utility import xl_cell_to_rowcol
 Corner = tuple[int, int]
 
 _BOOK, _LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
-_FORMULA = re.compile(rb"<(\w+:)?f[\s/>]")
+_FORMULA = re.compile(rb"[<:]f[\s/>]")
 
 
 def not_computed(path: Path, sheets: Collection[str]) -> dict[str, list[Corner]]:

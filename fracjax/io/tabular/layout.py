@@ -1,7 +1,7 @@
 """Where a table's header and measurements stand among its other rows."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -47,11 +47,11 @@ class Wanted(NamedTuple):
         """Return the position of a header's key."""
         return next(i for i, name in enumerate(names) if self.is_key(name))
 
-    def numbers_below(self, names: Sequence[str], below: Rows) -> list[bool]:
-        """Return which filled cells under a header's key are numbers. A title can have the key."""
+    def numbers_below(self, names: Sequence[str], below: Iterable[Sequence[str]]) -> Iterator[bool]:
+        """Yield which filled cells under a header's key are numbers. A title can have the key."""
         key = self.key(names)
         cells = filter(None, ("".join(row[key : key + 1]) for row in below))
-        return [bool(re.fullmatch(r"[-+'\d.,eE\s]*\d[.\s]*", cell)) for cell in cells]
+        return (bool(re.fullmatch(r"[-+'\d.,eE\s]*\d[.\s]*", cell)) for cell in cells)
 
 
 def is_number(cell: str) -> bool:

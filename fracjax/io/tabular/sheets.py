@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -43,8 +44,9 @@ class Sheet:
         """The first row and column, from 0."""
         return self.content.start or (0, 0)
 
+    @cached_property
     def top(self) -> Rows:
-        """Return the rows among which a header may stand."""
+        """The rows among which a header may stand."""
         rows = self.content.to_python(nrows=HEADER_WITHIN, preserve_errors=True)
         return [[_text(cell) for cell in row] for row in rows]
 
@@ -54,7 +56,9 @@ class Sheet:
             raise _too_wide(self.source)
         values = np.array(self.content.to_python(preserve_errors=True), object)
         text = np.frompyfunc(_text, 1, 1)(values)
-        is_number = np.frompyfunc(lambda cell: type(cell) in (int, float), 1, 1)(values)
+        is_number = np.frompyfunc({int, float}.__contains__, 1, 1)(
+            np.frompyfunc(type, 1, 1)(values)
+        )
         return self._with_formulas(text), frozenset(text[is_number.astype(bool)])
 
     def _with_formulas(self, text: NDArray[Any]) -> NDArray[Any]:
@@ -135,11 +139,13 @@ def only(sheets: Sequence[Sheet], other_way: str = "") -> Sheet:
 
 
 def _text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return " ".join(cell.split())
     if isinstance(cell, float):
         return repr(cell).removesuffix(".0")
     if isinstance(cell, calamine.CellError):
         return cell.value
-    return str(cell).upper() if isinstance(cell, bool) else " ".join(str(cell).split())
+    return str(cell).upper() if isinstance(cell, bool) else str(cell)
 
 
 def _too_wide(source: str) -> InputError:

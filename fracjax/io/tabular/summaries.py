@@ -76,7 +76,9 @@ def check_no_summaries(
     count = len(table.cells)
     sets, is_stray = _sets(table, set_column)
     after_gap = np.diff(table.cells.index, prepend=table.cells.index[0]) > 1
-    runs = np.cumsum(after_gap | (np.diff(sets, prepend=sets[0]) != 0))
+    changes = np.diff(sets, prepend=sets[0]) != 0
+    # Where sets are mixed, rows of one follow each other only by chance.
+    runs = np.cumsum(after_gap | (changes & (changes.sum() <= 3 * sets.max() + 2)))
     is_end = (np.diff(runs, prepend=-1) != 0) | (np.diff(runs, append=-1) != 0)
     groups = int(sets.max() + after_gap.sum()) + 2
     rarity = _rarity_of_cells(table, measured, set_column, is_end, groups)
@@ -95,7 +97,7 @@ def check_no_summaries(
 
         is_large = _near_a_sum(rows)
         # A point at the middle of the others is ordinary, and changes no plane.
-        could_be_mean = (is_end | is_finer) & (len(measured) == 1)
+        could_be_mean = ((is_end & _near_a_mean(rows)) | is_finer) & (len(measured) == 1)
         suspects = np.flatnonzero(stands_out | is_large | could_be_mean)[::-1]
         order = np.lexsort([rarity[suspects], ~is_large[suspects]])
         for row in suspects[order][: min(3 + _MOST_WORK // count, _MOST_TRIED)]:
@@ -118,9 +120,10 @@ def _sets(table: Table, column: str | None) -> tuple[Indices, Mask]:
     """Return each row's set, and mark those that are alone in theirs: they take a neighbour's."""
     if column is None:
         return np.zeros(len(table.cells), np.intp), np.zeros(len(table.cells), bool)
-    codes = pd.factorize(table.cells[column])[0]
-    alone = np.bincount(codes)[codes] == 1
-    if alone.mean() > 0.3 or len(codes) < _LARGE_SET * np.unique(codes[~alone]).size:
+    codes = pd.factorize(table.cells[column].to_numpy())[0]
+    sizes = np.bincount(codes)
+    alone = sizes[codes] == 1
+    if not 0 < alone.mean() <= 0.3 or len(codes) < _LARGE_SET * (sizes > 1).sum():
         return codes, np.zeros_like(alone)
     return pd.factorize(pd.Series(codes).mask(alone).ffill().bfill())[0], alone
 
@@ -166,12 +169,16 @@ def _rarity_of_cells(
 
 def _stems(cells: Cells) -> tuple[Indices, list[str]]:
     """Group cells by what is left without their numbers: F1 and F2 are alike. Blanks come last."""
+    if len(cells) > _MOST_TRIED and 2 * len(set(cells[:_MOST_TRIED])) < _MOST_TRIED:
+        codes, distinct = pd.factorize(cells)  # Few kinds of cell, so each is looked at once.
+        kinds, stems = _stems(distinct)
+        return kinds[codes], stems
     rest = "\r".join(cells).encode(errors="replace").translate(None, b"0123456789.,+-")
     if len(rest) < len(cells):
-        codes, stems = np.zeros(len(cells), np.intp), [b""]
+        codes, parts = np.zeros(len(cells), np.intp), [b""]
     else:
-        codes, stems = pd.factorize(np.array(rest.split(b"\r"), object))
-    return np.where(cells.astype(bool), codes, len(stems)), [*(x.decode() for x in stems), ""]
+        codes, parts = pd.factorize(np.array(rest.split(b"\r"), object))
+    return np.where(cells.astype(bool), codes, len(parts)), [*(x.decode() for x in parts), ""]
 
 
 def _words(text: str) -> list[str]:
@@ -193,7 +200,7 @@ def _is_word(cell: str, *, among_numbers: bool) -> bool:
 
 
 def _numbers_the_rows(cells: Cells) -> bool:
-    return could_number_rows(re.sub(r"^\D*", "", cell) for cell in cells[:1000])
+    return could_number_rows(re.sub(r"^\D*", "", cell) for cell in cells[:_MOST_TRIED])
 
 
 def _heads_a_side_table(table: Table, place: int, row: int) -> bool:
@@ -233,7 +240,17 @@ def _near_a_sum(rows: _Rows) -> Mask:
     is_near = np.any([np.abs(total - x) < 0.02 * np.abs(x) for total in sums], axis=0)
     # Along a tape, 3 is the sum of 0, 1 and 2. A real sum stands above the rows on both sides.
     size = np.pad(np.abs(x), 1)
-    return is_near & (size[1:-1] >= np.maximum(size[:-2], size[2:]))
+    is_peak = size[1:-1] >= np.maximum(size[:-2], size[2:])
+    return is_near & is_peak & (np.abs(x) > 1.5 * np.median(np.abs(x[:: x.size // 1000 + 1])))
+
+
+def _near_a_mean(rows: _Rows) -> Mask:
+    """Mark the rows that are, but for rounding, the mean of their run, their set or the table."""
+    x = rows.values[:, 0]
+    means = [(np.bincount(by, x) / np.bincount(by))[by] for by in (rows.runs, rows.sets)]
+    means[0][np.bincount(rows.runs)[rows.runs] <= _FEWEST_ROWS] = np.nan
+    reach = 2 * rows.step or 1e-3 * np.abs(x)
+    return np.any([np.abs(mean - x) <= reach for mean in (*means, x.mean())], axis=0)
 
 
 def _neighbourhoods(rows: _Rows, row: int) -> Iterator[Floats]:
@@ -242,8 +259,7 @@ def _neighbourhoods(rows: _Rows, row: int) -> Iterator[Floats]:
     above, below = max(row - 1, 0), min(row + 1, len(values) - 1)
     others = np.delete(values, row, axis=0)
     yield from (others, values[:row], values[row + 1 :])
-    # Where sets are mixed, rows of one follow each other only by chance.
-    if 0 < runs[-1] <= 3 * sets.max() + 2 or not sets.any():
+    if runs[-1]:
         yield values[np.searchsorted(runs, runs[above]) : row]
         yield values[row + 1 : np.searchsorted(runs, runs[below], "right")]
     if sets.any():

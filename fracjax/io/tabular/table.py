@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from unicodedata import normalize
@@ -49,6 +50,9 @@ class Table:
         self, column: str, words: dict[str, float] | None = None, missing: Collection[str] = ()
     ) -> NDArray[np.float64]:
         """Return a column's numbers. `words` stand for numbers; blanks and `missing` for NaN."""
+        if self._is_plain(cells := self.cells[column].to_numpy()):
+            with suppress(ValueError):  # It has a blank or a slip, which is found below.
+                return cells.astype(float)
         codes, distinct = pd.factorize(self.cells[column])
         text = pd.Series([cell.strip().lstrip("'") for cell in distinct.to_numpy()], dtype=object)
         values = np.array(
@@ -69,24 +73,39 @@ class Table:
 
     def labels(self, column: str) -> Any:
         """Return a column's names of sets or tapes, with blanks as missing."""
-        names = set_names(self.cells[column])
+        codes, distinct = pd.factorize(self.cells[column].to_numpy())
+        merged, names = pd.factorize(set_names(pd.Series(distinct, dtype=object)).to_numpy())
+        codes = merged[codes]
         spellings: dict[str, str] = {}
-        for name in names.dropna().unique():
+        for code, name in enumerate(names):
             first = spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)
             if first != name or FAILED.fullmatch(name):
                 problem = f"but {first!r} above. Spell them alike, or clearly apart."
                 raise self.error(
-                    int((names == name).argmax()),
+                    int((codes == code).argmax()),
                     f"{column} is {name!r}, {_why(name) if first == name else problem}",
                 )
-        blank, given = names.isna(), names.dropna()
+        blank = codes < 0
         # Merged cells, once saved as text, leave each name in the first of its rows alone.
-        heads = not blank.iloc[0] and not (names == names.shift()).any()
-        if heads and blank.any() and (given.is_unique or blank.mean() >= 0.5):
+        heads = not blank[0] and not ((codes[1:] == codes[:-1]) & ~blank[1:]).any()
+        if heads and blank.any() and (len(names) == (~blank).sum() or blank.mean() >= 0.5):
             raise self.error(
                 int(blank.argmax()), f"{column} is empty, as under a merged cell. Fill every row."
             )
-        return names.to_numpy()
+        return np.array([*names, None], object)[codes]
+
+    def _is_plain(self, cells: NDArray[np.object_]) -> bool:
+        """Return whether cells have only digits, signs and points that surely mark decimals."""
+        text = "".join(cells).encode(errors="replace")
+        if text.translate(None, b"0123456789.+-eE"):
+            return False
+        points = text.count(b".")
+        if not points or self.decimal is not None:
+            return not points or self.decimal == "."
+        if self.stored:
+            return self.stored.issuperset(cells)
+        no_thousands = (re.search(r"\.(?!\d{3}$)", cell) for cell in cells[:1000])
+        return self.separator == "," or points == len(cells) or any(no_thousands)
 
     def _parse(self, text: pd.Series, column: str, codes: NDArray[np.intp]) -> NDArray[np.float64]:
         """Read cells with the one decimal mark that suits them all."""

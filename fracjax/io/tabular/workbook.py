@@ -16,7 +16,7 @@ from fracjax.io.tabular.table import Table
 def read(path: Path, name: str | None, wanted: Wanted, decimal: str | None) -> Table:
     """Read the table of the named sheet, or of the only one with the wanted header."""
     sheets = read_sheets(path, name)
-    headed = [sheet for sheet in sheets if _header(sheet.top(), wanted) is not None]
+    headed = [sheet for sheet in sheets if _header(sheet.top, wanted) is not None]
     if not headed and len(sheets) > 1:
         names = ", ".join(repr(sheet.name) for sheet in sheets)
         raise InputError(
@@ -24,10 +24,10 @@ def read(path: Path, name: str | None, wanted: Wanted, decimal: str | None) -> T
             "header."
         )
     # A sheet of notes can explain the columns by name.
-    measured = [sheet for sheet in headed if _has_numbers(sheet.top(), wanted)]
+    measured = [sheet for sheet in headed if _has_numbers(sheet.top, wanted)]
     sheet = only(measured or headed or sheets, ", or with sheet=")
     cells, stored = sheet.cells()
-    if (row := _header(sheet.top(), wanted)) is not None:
+    if (row := _header(sheet.top, wanted)) is not None:
         cells = _unmerged(cells, sheet, row, wanted.key(cells[row]))[row:]
     else:
         row, cells = _numbered(cells, sheet, wanted)
@@ -47,7 +47,7 @@ def read(path: Path, name: str | None, wanted: Wanted, decimal: str | None) -> T
 def _header(top: Rows, wanted: Wanted) -> int | None:
     """Return the first row with the key over a number, or else the last with the key."""
     rows = [i for i, names in enumerate(top) if any(map(wanted.is_key, names))]
-    sure = (i for i in rows if any(wanted.numbers_below(top[i], top[i + 1 :])[:1]))
+    sure = (i for i in rows if next(wanted.numbers_below(top[i], top[i + 1 :]), False))
     return next(sure, rows[-1]) if rows else None
 
 
@@ -73,7 +73,7 @@ def _unmerged(cells: NDArray[Any], sheet: Sheet, header: int, key: int) -> NDArr
 def _numbered(cells: NDArray[Any], sheet: Sheet, wanted: Wanted) -> tuple[int, NDArray[Any]]:
     """Return the rows from the first of numbers under a numbered header, and that header's row."""
     above: Any = []
-    for row, names in enumerate(sheet.top() if wanted.headless else []):
+    for row, names in enumerate(sheet.top if wanted.headless else []):
         if layout.has_numbers(names, wanted.headless):
             if layout.could_name(above, names):
                 break
