@@ -28,7 +28,7 @@ def looks_like_degrees(xy: Points, widest: float = _REGIONAL_SPAN) -> bool:
     >>> looks_like_degrees(np.array([[0.0, 0.0], [0.3, 0.2]]))
     False
     """
-    if not xy.size or not could_be_degrees(xy):
+    if not (xy.size and could_be_degrees(xy[:1]) and could_be_degrees(xy)):
         return False
     span = np.ptp(xy, axis=0).max()
     distance = np.abs(xy).max()

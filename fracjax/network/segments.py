@@ -21,6 +21,7 @@ Lengths = NDArray[np.float64]
 
 MAX_PAIRS = 200_000_000
 _BLOCK = 2**16  # Pairs that are tested at once, and stay in the cache.
+_ROW_STRIDE, _BUCKETS = 2053, 2**22  # Cells of a grid share a bucket only if far apart.
 _CLASS_RATIO = 8
 
 
@@ -178,12 +179,9 @@ def _candidates(a: Segments, b: Segments | None, reach: float) -> Iterator[tuple
     if not a.length.size or (b is not None and not b.length.size):
         return
     longest = 1.5 * lengths.mean() + reach
-    mine = _classes(a, longest, reach)
-    pairs = (
-        combinations_with_replacement(mine, 2)
-        if b is None
-        else product(mine, _classes(b, longest, reach))
-    )
+    theirs = None if b is None else _classes(b, longest, reach)
+    mine = _classes(a, longest, reach, theirs)
+    pairs = combinations_with_replacement(mine, 2) if theirs is None else product(mine, theirs)
     for one, other in pairs:
         radius = (one.size + other.size) / 2 * (1 + 1e-6) + reach
         _check_crowding(one.tree, other.tree, radius)
@@ -197,8 +195,10 @@ def _candidates(a: Segments, b: Segments | None, reach: float) -> Iterator[tuple
             yield one.segment[i[block]], other.segment[j[block]]
 
 
-def _classes(segments: Segments, longest: float, reach: float) -> list[_Class]:
-    """Cut long segments up, and sort the pieces by size.
+def _classes(
+    segments: Segments, longest: float, reach: float, near: list[_Class] | None = None
+) -> list[_Class]:
+    """Cut long segments up, and sort the pieces by size. Those far from `near` may be left out.
 
     One search radius would pair all the traces of a fine map that lies within a coarse one.
     """
@@ -206,6 +206,11 @@ def _classes(segments: Segments, longest: float, reach: float) -> list[_Class]:
     row, step = repeated(count)
     size = (segments.length / count)[row]
     middle = segments.start[row] + (step + 0.5) * size * segments.direction[row]
+    # Few of a map's pieces are near its boundary, and a tree of all of them is slow to build.
+    if near is not None and 10 * sum(x.segment.size for x in near) < row.size:
+        others = np.concatenate([as_spots(x.tree.data) for x in near])
+        kept = _in_neighbouring_cells(middle, others, 1.01 * (longest + reach))
+        row, size, middle = row[kept], size[kept], middle[kept]
     level = (np.log((longest + reach) / (size + reach)) / np.log(_CLASS_RATIO)).astype(int)
     counts, classes = np.bincount(level), []
     # A class of a few pieces costs more to search than it saves.
@@ -215,6 +220,19 @@ def _classes(segments: Segments, longest: float, reach: float) -> list[_Class]:
             tree = tree_of(as_xy(middle[chosen]))
             classes.append(_Class(tree, row[chosen], size[chosen].max()))
     return classes
+
+
+def _in_neighbouring_cells(spots: Spots, others: Spots, side: float) -> Mask:
+    """Mark the points in or beside a grid's cell that holds one of the others, and a few more."""
+
+    def cells(points: Spots) -> Indices:
+        column, row = np.floor(as_xy(points - others[0]) / side).T.astype(np.int64)
+        return column * _ROW_STRIDE + row
+
+    around = np.add.outer(np.arange(-1, 2) * _ROW_STRIDE, np.arange(-1, 2)).ravel()
+    occupied = np.zeros(_BUCKETS, bool)
+    occupied[np.add.outer(cells(others), around) % _BUCKETS] = True
+    return occupied[cells(spots) % _BUCKETS]
 
 
 def _check_crowding(one: Any, other: Any, radius: float) -> None:

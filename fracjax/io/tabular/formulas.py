@@ -15,7 +15,6 @@ from xlsxwriter.utility import xl_cell_to_rowcol
 Corner = tuple[int, int]
 
 _BOOK, _LINKS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
-_FORMULA = re.compile(rb"[<:]f[\s/>]")
 
 
 def not_computed(path: Path, sheets: Collection[str]) -> dict[str, list[Corner]]:
@@ -44,7 +43,7 @@ def not_computed(path: Path, sheets: Collection[str]) -> dict[str, list[Corner]]
 
 
 def _in_sheet(content: bytes, *, pending: bool) -> list[Corner]:
-    if not _FORMULA.search(content):
+    if b"f>" not in content:  # The tag that ends a formula.
         return []
     results = {}
     for cell in ElementTree.fromstring(content).iterfind(".//{*}c"):
