@@ -33,7 +33,7 @@ def test_distances_under_tips_equal_their_integrals(model):
     kept = (length != 1) | (model != "power_law")
     estimate = fj.kaplan_meier(fj.Sample(length[kept], censored_ends=ends[kept]))
     law, n = ranking.best.to_scipy(), (1 - ends[kept] / 2).sum()
-    knots = law.cdf([0, 1, 2, 5, 8])
+    knots = np.unique(law.cdf([0, 1, 2, 5, 8]))
 
     def integral(weight):
         def integrand(z):

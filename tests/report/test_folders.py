@@ -180,3 +180,10 @@ def test_no_option_is_passed_over(line, message, command):
     result = command(line)
     assert result.exit_code != 0
     assert message in result.output
+
+
+def test_a_record_of_version_1_is_understood(tmp_path):
+    shutil.copy(Path(__file__).with_name("run_version_1.json"), tmp_path / "run.json")
+    (tmp_path / "a.csv").write_text("1")
+    save(tmp_path, {"b.csv": "2"})
+    assert contents(tmp_path) == {"b.csv": "2"}

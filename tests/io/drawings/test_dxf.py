@@ -356,3 +356,10 @@ def test_the_limits_on_rows_and_vertices(model, save, monkeypatch):
     monkeypatch.setattr(gis_files, "MAX_ROWS", 1)
     with pytest.raises(fj.InputError, match="rows than the limit"):
         fj.read_network(save(), WINDOW)
+
+
+def test_what_is_left_out_of_a_layer_of_domains_is_told(model, save):
+    model.add_lwpolyline([(0, 0), (9, 0), (9, 9), (0, 9)], close=True)
+    model.add_text("north")
+    network = fj.read_network(LineString([(1, 1), (5, 1)]), WINDOW)
+    assert "dropped: text (TEXT)" in str(network.domains(save()))

@@ -83,3 +83,11 @@ def test_a_damaged_las_header_is_refused(layout, place, value, message, tmp_path
     path.write_bytes(content)
     with pytest.raises(fj.InputError, match=message):
         fj.read_cloud(path)
+
+
+@pytest.mark.parametrize("value", [-9999, -1.797e308, -3.4e38])
+def test_a_height_with_no_data_in_text_is_missing(value, tmp_path):
+    (tmp_path / "picks.csv").write_text(f"x,y,z\n0,0,1\n1,0,2\n0,1,{value}\n1,1,3\n")
+    cloud = fj.read_cloud(tmp_path / "picks.csv")
+    assert np.isnan(cloud.xyz).sum(axis=1).tolist() == [0, 0, 1, 0]
+    assert "1 point with a coordinate that stands for no data" in cloud.notes[0]
