@@ -19,7 +19,7 @@ try:
     import svgelements
 except ImportError:
     raise InputError(
-        "Reading an SVG needs the svg extra. Install it with: pip install 'fracjax[svg]'"
+        "Reading an SVG needs the svg extra. In fracjax's folder, run: pip install '.[svg]'"
     ) from None
 
 # What svgelements raises at text that it cannot parse.

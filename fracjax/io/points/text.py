@@ -18,7 +18,7 @@ from fracjax.io.tabular.columns import bare, check_one_unit, unit_of
 from fracjax.io.tabular.files import read_table
 from fracjax.io.tabular.layout import Wanted, is_unnamed
 from fracjax.io.tabular.summaries import check_no_summaries
-from fracjax.io.tabular.table import MISSING, Table
+from fracjax.io.tabular.table import Table
 from fracjax.io.writers import write_csv
 
 _AXES = (
@@ -26,7 +26,7 @@ _AXES = (
     ("y", "n", "north", "northing", "point_y", "y_coord"),
     ("z", "h", "elevation", "elev", "height", "altitude", "point_z", "z_coord"),
 )
-_NO_VALUE = ("nan", "na")
+_NO_VALUE = ("nan", "na", "n/a", "null")
 _DEGREES = ("lon", "long", "longitude", "lat", "latitude")
 
 
@@ -51,7 +51,7 @@ def read(
         else [find_column(str(c), table.cells, table.source) for c in columns]
     )
     check_one_unit(table, names)
-    xyz = np.column_stack([table.numbers(name, missing=MISSING) for name in names])
+    xyz = np.column_stack([table.numbers(name, missing=_NO_VALUE) for name in names])
     unknown = np.flatnonzero(np.isnan(xyz[:, 0]))
     if unknown.size and (empty := (table.cells[names].iloc[unknown] == "").all(axis=1)).any():
         raise table.error(unknown[empty][0], "there are no coordinates. Add them, or delete it.")

@@ -48,6 +48,7 @@ def test_text_as_it_is_saved(text, encoding, tmp_path):
         ("//X;Y;Z\n5\n" + rows(";"), "count is 5"),
         ("a,b,c\n" + rows(","), "no column x"),
         ("x,y\n1,2\n", "--columns"),
+        ("x,y,z\n-,-,-\n1,2,3\n", "row 2, x is '-'"),
         ("x,y,z\n1,2,3\n4,five,6\n", "row 3"),
         ("patch,x,y,z\na,1,2,3\nchecked in May\n", "row 3"),
         ("1 2 oops\n" + rows(" "), "no column x"),
