@@ -1,17 +1,24 @@
 """Measured planes as a network of polygons or discs."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fracjax.dfn.fractures import Fractures
 from fracjax.errors import InputError, unknown
 from fracjax.planes.result import Planes
 from fracjax.planes.sets.finding import OrientationSets
+from fracjax.units import checked_unit
 
 _SHAPES = ("polygon", "disc")
 
 
 def fractures(
-    planes: Planes, sets: OrientationSets | None = None, *, shape: str = "polygon"
+    planes: Planes,
+    sets: OrientationSets | None = None,
+    *,
+    shape: str = "polygon",
+    unit: str | None = None,
 ) -> Fractures:
     """Return each accepted patch or facet as its convex outline, or as a disc of its area.
 
@@ -25,6 +32,8 @@ def fractures(
         The result of `find_sets` for these planes. Without it, every fracture is ``unassigned``.
     shape
         ``"polygon"`` or ``"disc"``.
+    unit
+        The unit of the points, from which exports are converted. By default, that of the planes.
 
     Examples
     --------
@@ -50,7 +59,7 @@ def fractures(
         twice = [np.cross(x[1:-1] - x[0], x[2:] - x[0]).sum(axis=0) for x in polygons]
         area = np.linalg.norm(twice, axis=1) / 2
     labels = np.zeros(len(planes), int) if sets is None else sets.labels
-    return Fractures.of(
+    found = Fractures.of(
         planes.centroid[rows],
         planes.normal[rows],
         area,
@@ -62,3 +71,4 @@ def fractures(
         rms=np.sqrt(planes.eigenvalues[rows, 2]),
         error_major=planes.ellipses().major[rows],
     )
+    return replace(found, unit=checked_unit(planes.unit, unit) if unit else planes.unit)

@@ -18,9 +18,11 @@ _ENDS = ("censored_ends", "censored_e")  # A shapefile cuts names to ten letters
 _CENSORED = ("censored", "is_censored", "right_censored")
 _COMPLETE = ("event", "observed", "event_observed", "complete", "is_complete", "uncensored")
 _NEVER_FLAGS = (*SET_COLUMNS, "id", "fid", "no", "n")
+_DESCRIBES = re.compile("apertur|fill|mineral|^dip|strike|litho|rough|weather")
+_NAMES_FLAGS = re.compile("cens|status|trunc|terminat|(^|_)(ends|tips)$|end_type")
 _MOST_KINDS = 200  # Of cells, in a column that is searched for marks.
 _SAYS_CENSORED = re.compile(
-    r"^[>≥]|^\+$|cens[ou]|zensiert|trunc|^((in)?complete|cut)$"
+    r"^[>≥]|^\+$|cens[ou]|zensiert|trunc|^((in)?complete|cut|partial|gt)$"
     r"|\b(edge|boundary|border|covered|obscured|concealed|hidden|at least|minimum|exceeds)\b"
     r"|\b(continues|cut off|open end\w*|runs (on|off|out))\b"
 )
@@ -54,12 +56,12 @@ def read_censoring(table: Table, columns: list[str], notes: list[str]) -> dict[s
 def check_no_flags(table: Table, used: Collection[str | None]) -> None:
     """Refuse to take every length as complete while a column may say otherwise."""
     for column, cells in table.cells.items():
-        if column in used or plain(column) in _NEVER_FLAGS:
+        if column in used or plain(column) in _NEVER_FLAGS or _DESCRIBES.search(plain(column)):
             continue
         kinds = set(set_names(cells.drop_duplicates().head(_MOST_KINDS)).fillna("").str.lower())
         is_flag = kinds <= {"", "0", "1", "2", "x", *YES_NO} and kinds != {""}
         if (
-            re.search("cens|status|trunc", plain(column))
+            _NAMES_FLAGS.search(plain(column))
             or any(map(_SAYS_CENSORED.search, kinds))
             or NOT_COMPUTED.lower() in kinds
             or (is_flag and not (len(cells) > 2 and could_number_rows(cells.head(10))))

@@ -23,9 +23,9 @@ from fracjax.io.names import (
     set_names,
     split_layer,
 )
-from fracjax.io.vector import read_layer
+from fracjax.io.vector import DRAWINGS, read_layer
 from fracjax.network.assembly import assemble, boundary_alone
-from fracjax.network.layers import Audit, Layer
+from fracjax.network.layers import Audit, Layer, Remark
 from fracjax.network.network import Network
 from fracjax.units import checked_unit
 
@@ -94,6 +94,10 @@ def read_network(
         check_planar([*layers, *mapped], "Say which: crs='EPSG:4326' or crs='planar' (--crs).")
     accuracy = map_accuracy(layers, mapped, tolerance)
     layers = [accuracy.refined(layer) for layer in layers]
+    layers = [
+        _without_boundary(layer, mapped[0]) if _holds(source, boundary) else layer
+        for source, layer in zip(sources.values(), layers, strict=True)
+    ]
     outline = stand_in or accuracy.refined(mapped[0])
     read = partial(_overlay, crs, accuracy)
     network = assemble(layers, np.concatenate(sets), outline, tolerance, read, join=join)
@@ -111,6 +115,26 @@ def read_boundary(source: Any) -> tuple[Any, Any]:
     if isinstance(source, str | os.PathLike):
         check_planar([layer], "Set its CRS in your GIS or, if it is planar, move it to the origin.")
     return boundary_alone(map_accuracy([layer], [layer], None).refined(layer))
+
+
+def _holds(traces: object, boundary: object) -> bool:
+    """Return whether the traces are a whole drawing, and the boundary is one of its layers."""
+    if envelope(boundary) or not isinstance(traces, str | os.PathLike):
+        return False
+    if not isinstance(boundary, str | os.PathLike):
+        return False
+    (file, layer), (other, edge) = split_layer(traces), split_layer(boundary)
+    is_drawing = file.suffix.lower() in DRAWINGS
+    return is_drawing and layer is None and edge is not None and file.samefile(other)
+
+
+def _without_boundary(layer: Layer, boundary: Layer) -> Layer:
+    is_edge = layer.attributes.index.isin(boundary.attributes.index)
+    remarks = (
+        Remark("it is the boundary", row, "dropped") for row in layer.attributes.index[is_edge]
+    )
+    geometry = np.where(is_edge, np.array(None), layer.geometry)
+    return replace(layer, geometry=geometry, remarks=(*layer.remarks, *remarks))
 
 
 def _overlay(

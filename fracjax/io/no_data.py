@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fracjax.network.layers import Layer, Remark
 
 LARGEST_COORDINATE = 1e15  # The largest floats, -3.4e38 and -1.797e308, are far beyond this.
-_CODES = (-9999.0, -32767.0, -32768.0, -99999.0, -999999.0)
+_CODES = (-999.0, -9999.0, -32767.0, -32768.0, -99999.0, -999999.0)
 _NO_PLACE = "a vertex has no data for its x or y"
 _NO_HEIGHT = "a vertex has no data for its height, so its Z is not used"
 

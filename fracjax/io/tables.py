@@ -42,6 +42,7 @@ _LOWER = ("lower", "lower_length", "length_lower")
 _UPPER = ("upper", "upper_length", "length_upper")
 _TRUNCATION = ("truncation", "entry")
 WEIGHTS = ("weight", "weights", "count", "frequency")
+_NO_LENGTH = (999, 9999, 99999, 999999)
 _SURELY_NUMBERED = 8  # Rows. Fewer counts can rise one by one by chance.
 
 
@@ -125,8 +126,8 @@ def _sample(
 ) -> Sample:
     measured = _measured_columns(table, length_column)
     flags = censoring_columns(table, censored_column)
-    counts = _weight_column(table, notes)
-    limits = _truncation_column(table, measured[0], flags, notes)
+    counts = _weight_column(table, set_column, notes)
+    limits = _truncation_column(table, measured[0], flags, set_column, notes)
     strips = named_column(table, ("strip",))
     used = [*measured, *flags, counts, limits, strips, set_column]
     check_one_unit(table, [*measured, *filter(None, [limits])])
@@ -138,6 +139,7 @@ def _sample(
     else:
         arguments = {"length": table.numbers(measured[0])}
         check_no_summaries(table, measured, arguments["length"], set_column)
+        _check_no_codes(table, measured[0], arguments["length"])
         if bare(measured[0]) != "length":
             notes.append(f"The lengths are those in the column {measured[0]!r}.")
         arguments |= read_censoring(table, flags, notes)
@@ -195,6 +197,17 @@ def _measured_columns(table: Table, given: str | None) -> list[str]:
     return [lower, upper]
 
 
+def _check_no_codes(table: Table, column: str, length: Floats) -> None:
+    """Raise at a value such as 9999 that is far above all others."""
+    coded = np.isin(length, _NO_LENGTH)
+    if coded.any() and not coded.all() and length[coded].min() > 10 * length[~coded].max():
+        raise table.error(
+            int(coded.argmax()),
+            f"{column} is {length[coded][0]:g}, far above the others, and seems to stand for no "
+            "data. Correct it, or delete the row.",
+        )
+
+
 def _intervals(
     table: Table, ends: list[str], censoring: dict[str, Floats], strips: str | None
 ) -> dict[str, Floats]:
@@ -218,12 +231,12 @@ def _intervals(
     return {"lower": lower, "upper": np.where(censored, np.nan, upper)}
 
 
-def _weight_column(table: Table, notes: list[str]) -> str | None:
+def _weight_column(table: Table, sets: str | None, notes: list[str]) -> str | None:
     """Return the column that counts the traces in each row. Its name may mean other things."""
     columns = []
     for column in all_named(table, WEIGHTS):
         cells, is_weight = table.cells[column], bare(column).startswith("weight")
-        numbered = not is_weight and len(cells) > 3 and could_number_rows(cells.head(200))
+        numbered = not is_weight and len(cells) > 3 and _numbers_the_rows(table, column, sets)
         if numbered and len(cells) >= _SURELY_NUMBERED:
             notes.append(f"The column {column!r} is taken for the rows' numbers.")
             continue
@@ -237,11 +250,17 @@ def _weight_column(table: Table, notes: list[str]) -> str | None:
     return only_one(table, columns, "number of traces in each row")
 
 
-def _truncation_column(table: Table, length: str, flags: list[str], notes: list[str]) -> str | None:
+def _truncation_column(
+    table: Table, length: str, flags: list[str], sets: str | None, notes: list[str]
+) -> str | None:
     """Return the column of resolution limits. Its name may mean other things."""
     columns = []
     for column in all_named(table, _TRUNCATION):
-        if bare(column) == "entry" and unit_of(column) is None and _are_ids(table, column, length):
+        if (
+            bare(column) == "entry"
+            and unit_of(column) is None
+            and _are_ids(table, column, length, sets)
+        ):
             notes.append(f"The column {column!r} is taken for the rows' numbers or names.")
             continue
         kinds = set(np.unique(table.numbers(column)))
@@ -255,10 +274,12 @@ def _truncation_column(table: Table, length: str, flags: list[str], notes: list[
     return only_one(table, columns, "truncation limits")
 
 
-def _are_ids(table: Table, column: str, length: str) -> bool:
+def _are_ids(table: Table, column: str, length: str, sets: str | None) -> bool:
     """Return whether a column named entry numbers the rows, and does not hold their limits."""
     cells = table.cells[column].head(200)
-    if not any(map(is_number, cells.str.strip())) or (len(cells) > 2 and could_number_rows(cells)):
+    if not any(map(is_number, cells.str.strip())) or (
+        len(cells) > 2 and _numbers_the_rows(table, column, sets)
+    ):
         return True
     entry = table.numbers(column)
     if _has_fractions(entry) or not np.isfinite(entry).all() or (entry == entry[0]).all():
@@ -275,6 +296,19 @@ def _are_ids(table: Table, column: str, length: str) -> bool:
             "limits. Rename it to id, or to truncation."
         )
     return False
+
+
+def _numbers_the_rows(table: Table, column: str, sets: str | None) -> bool:
+    """Return whether a column counts up, or would once it was sorted, overall or in each set."""
+    cells = table.cells[column]
+    if could_number_rows(cells.head(200)):
+        return True
+    if not cells.head(200).str.fullmatch(r"\s*\d+").all():
+        return False
+    numbers = pd.Series(table.numbers(column, missing=MISSING))
+    groupings = [np.zeros(len(cells))] + ([] if sets is None else [table.cells[sets].to_numpy()])
+    ranks = (numbers.groupby(by).rank(method="first") for by in groupings)
+    return numbers.max() > 2 and any((numbers == rank).all() for rank in ranks)
 
 
 def _has_fractions(values: Floats) -> bool:

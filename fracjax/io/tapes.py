@@ -1,6 +1,7 @@
 """Reading positions that were measured along a tape."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from fracjax.errors import InputError, unknown
 from fracjax.io.names import files_behind, plain
+from fracjax.io.no_data import is_no_data
 from fracjax.io.tables import WEIGHTS, Floats
 from fracjax.io.tabular.columns import all_named, bare, named_column, unit_of
 from fracjax.io.tabular.files import read_table
@@ -22,6 +24,10 @@ from fracjax.network.tapes import tape
 from fracjax.sample_columns import MAX_LENGTHS, RowError
 
 _POSITIONS = ("position", "positions", "distance", "chainage", "tape_position", "tape_distance")
+_TAPE_END = re.compile(
+    r"\s*((tape|(scan)?line) )?(start|begin(ning)?|end)( of( the)? (tape|(scan)?line))?\s*",
+    re.IGNORECASE,
+)
 _HEADLESS = "1"
 _FEWEST_TO_TELL = 10  # Rows, from which spacings can be told from positions.
 _WORDS = {
@@ -66,8 +72,9 @@ def read_tapes(
         _grouping(table, role, given, column)
         for role, given in (("set", set_column), ("scanline", scanline_column))
     )
-    check_no_summaries(table, [column], position, by_set or by_tape)
     _check_no_counts(table)
+    _check_all_fractures(table, column, position)
+    check_no_summaries(table, [column], position, by_set or by_tape)
     sets, tapes = (_labels(table, name) for name in (by_set, by_tape))
     if by_tape is not None and (blank := pd.isna(tapes)).any():
         raise table.error(int(blank.argmax()), f"{by_tape} is empty. Name the tape in every row.")
@@ -75,6 +82,7 @@ def read_tapes(
     used = [column, by_set, by_tape]
     if by_tape is None and scanline_column is None:
         _check_one_tape(table, used, position)
+        _check_no_restart(table, position, sets)
     if position_column is None and bare(column) == "distance":
         _check_positions(table, position, [sets, tapes])
     notes = [*_taken(by_set, by_tape), *table.unused(used)]
@@ -172,6 +180,40 @@ def _check_one_tape(table: Table, used: list[str | None], position: Floats) -> N
             raise InputError(
                 f"In {table.source}, the positions start again with each {name!r}. Give that as "
                 "scanline_column or set_column (--scanline-column), or give 'none'."
+            )
+
+
+def _check_no_restart(table: Table, position: Floats, sets: NDArray[Any]) -> None:
+    """Raise if readings that are otherwise in order start again, as those of a second tape do."""
+    for rows in pd.Series(position).groupby(sets).indices.values():
+        steps = np.diff(position[rows])
+        falls = np.flatnonzero(steps < 0)
+        if not 0 < falls.size <= steps.size / 5:
+            continue
+        runs = np.diff([-1, *falls, steps.size])
+        is_restart = (steps[falls] < -np.ptp(position[rows]) / 3) & (runs[:-1] > 2) & (runs[1:] > 2)
+        if is_restart.any():
+            raise table.error(
+                rows[falls[is_restart][0] + 1],
+                "the positions start again, as on another tape. Name each row's tape in a column "
+                "called tape; or, if all are on one, give scanline_column='none' "
+                "(--scanline-column).",
+            )
+
+
+def _check_all_fractures(table: Table, column: str, position: Floats) -> None:
+    """Raise at a reading that stands for no data, or that marks an end of the tape."""
+    if (coded := is_no_data(position)).any():
+        value = position[coded.argmax()]
+        raise table.error(
+            int(coded.argmax()), f"{column} is {value:g}, which stands for no data. Delete the row."
+        )
+    for row in (0, len(position) - 1):
+        if label := next(filter(_TAPE_END.fullmatch, table.cells.iloc[row]), None):
+            raise table.error(
+                row,
+                f"{label!r} is no fracture. Delete the row, and give its position as start or end "
+                "(--start, --end).",
             )
 
 

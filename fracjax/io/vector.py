@@ -18,7 +18,7 @@ from fracjax.io.no_data import without_no_data
 from fracjax.network.frames import given_crs
 from fracjax.network.layers import Layer
 
-_DRAWINGS = (".dxf", ".svg")
+DRAWINGS = (".dxf", ".svg")
 
 
 def read_layer(data: Any, role: str, crs: Any = None) -> Layer:
@@ -32,7 +32,7 @@ def read_layer(data: Any, role: str, crs: Any = None) -> Layer:
         layer = gis_files.as_layer(data, role)
     else:
         layer = gis_files.as_layer(gpd.GeoDataFrame(geometry=_shapes(data, role)), role)
-    return without_no_data(layer if crs is None else replace(layer, crs=given_crs(crs)))
+    return without_no_data(layer if crs is None else replace(layer, crs=given_crs(crs, layer.crs)))
 
 
 def _read_path(data: str | os.PathLike[str], role: str, *, trust_crs: bool) -> Layer:
@@ -42,7 +42,7 @@ def _read_path(data: str | os.PathLike[str], role: str, *, trust_crs: bool) -> L
     suffix = path.suffix.lower()
     if suffix in (*TEXT_SUFFIXES, *WORKBOOK_SUFFIXES):
         return gis_files.as_layer(read_fracpaq(path, name, gis_files.MAX_ROWS), source)
-    if suffix not in _DRAWINGS:
+    if suffix not in DRAWINGS:
         return gis_files.read_file(path, name, role, source, trust_crs)
     if not path.is_file():
         raise InputError(f"{path} is a folder. Give the drawing's file as the {role}.")

@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 from pyproj import CRS, Transformer
+from pyproj.crs import CompoundCRS
 from pyproj.exceptions import CRSError, ProjError
 
 from fracjax.errors import InputError
@@ -19,6 +20,7 @@ Points = NDArray[np.float64]
 
 MAX_DISTORTION = 0.01
 MAX_CONVERGENCE = 15.0  # Degrees between the grid's north and true north.
+_FAR_OUTSIDE = 20.0  # Degrees.
 # A projection that shears can be true along both axes, and far off between them.
 _AZIMUTHS = np.radians([0, 45, 90, 135])
 _UNIT_STEPS = np.column_stack([np.sin(_AZIMUTHS), np.cos(_AZIMUTHS)])
@@ -113,25 +115,33 @@ class Frame:
             shapes = shapely.force_3d(shapes)
         return shapely.transform(shapes, self.leave, include_z=None)
 
-    def _height_scale(self, source: CRS) -> float:
-        """Return the frame's height for a z of 1. Without an axis of its own, z is as x and y."""
+    def metres_in_z(self, source: CRS) -> float:
+        """Return the height of a z of 1, in metres. Without an axis of its own, z is as x and y."""
         if len(source.axis_info) < 3 and source == _horizontal(self.own):
             source = self.own
         if source.is_geocentric:
-            metres = 1.0
-        elif len(source.axis_info) == 3:
+            return 1.0
+        if len(source.axis_info) == 3:
             axis = source.axis_info[2]
-            metres = axis.unit_conversion_factor * (-1 if axis.direction == "down" else 1)
-        else:
-            metres = 1.0 if source.is_geographic else _metres(source)
-        scale = metres / _metres(self.grid)
+            return axis.unit_conversion_factor * (-1 if axis.direction == "down" else 1)
+        return 1.0 if source.is_geographic else _metres(source)
+
+    def _height_scale(self, source: CRS) -> float:
+        scale = self.metres_in_z(source) / _metres(self.grid)
         return 1.0 if abs(scale - 1) < 1e-5 else scale  # The two kinds of foot differ by less.
 
 
-def given_crs(given: object) -> CRS | None:
-    """Return the CRS that a user has named, or None for ``"planar"``."""
+def given_crs(given: object, declared: CRS | None) -> CRS | None:
+    """Return the CRS that a user has named, or None for ``"planar"``.
+
+    One of x and y alone leaves the heights as the file has `declared` them.
+    """
     try:
-        return None if given == "planar" else CRS.from_user_input(given)
+        crs = None if given == "planar" else CRS.from_user_input(given)
+        if crs is None or declared is None or not declared.is_compound or len(crs.axis_info) != 2:
+            return crs
+        heights = declared.sub_crs_list[1]
+        return CompoundCRS(f"{crs.name} + {heights.name}", [crs, heights])
     except CRSError:
         raise InputError(
             f"{given!r} is not a CRS. Give one such as EPSG:32633, or planar."
@@ -241,12 +251,25 @@ def _degrees(points: Points, crs: CRS) -> Points:
     return np.degrees(radians)
 
 
+def _is_far_outside(crs: CRS, lon: float, lat: float) -> bool:
+    """Return whether a place cannot be meant, in a projection for one part of the world."""
+    if not crs.is_projected or (area := _horizontal(crs).area_of_use) is None:
+        return False
+    width = area.east - area.west + 360 * (area.east < area.west)
+    beside = (lon - area.west + _FAR_OUTSIDE) % 360 > width + 2 * _FAR_OUTSIDE
+    return beside or not area.south - _FAR_OUTSIDE < lat < area.north + _FAR_OUTSIDE
+
+
 def _utm(crs: CRS, place: Points) -> CRS:
     """Return the UTM zone at a place, or a like grid on the CRS's own datum if not Earth's."""
     lon, lat = _degrees(place[None], crs)[0]
     ellipsoid = _horizontal(crs).ellipsoid
-    if ellipsoid is None or not np.isfinite([lon, lat]).all():
-        raise InputError(f"The coordinates are no place in {crs.name}. Check the CRS in your GIS.")
+    if ellipsoid is None or not np.isfinite([lon, lat]).all() or _is_far_outside(crs, lon, lat):
+        raise InputError(
+            f"The point ({place[0]:.8g}, {place[1]:.8g}) is far from where {crs.name} is used. "
+            "Check the CRS, and that x and y are not swapped. If they are local coordinates, give "
+            "crs='planar' (--crs planar)."
+        )
     if abs(ellipsoid.semi_major_metre / 6378137 - 1) < 0.01:
         zone = int((lon + 180) // 6) % 60 + 1
         return CRS.from_epsg((32600 if lat >= 0 else 32700) + zone)

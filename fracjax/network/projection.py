@@ -50,7 +50,8 @@ def _check_degrees(layer: Layer) -> None:
     if layer.crs.is_geographic and not within_degrees(shapely.total_bounds(layer.geometry)):
         raise InputError(
             f"{layer.source} is taken to be in longitude and latitude ({layer.crs.name}), but its "
-            "coordinates are not degrees. Set its real CRS in your GIS, or give it as crs (--crs)."
+            "coordinates are not degrees. Set its real CRS in your GIS; or, if all the layers "
+            "share one, give it as crs (--crs)."
         )
 
 

@@ -12,8 +12,6 @@ from fracjax.errors import InputError
 from fracjax.network.spacings import BLIND_ANGLE, Spacings, strips
 from fracjax.sample_columns import MAX_LENGTHS, RowError, column
 
-_LARGEST_POSITION = 1e100  # Beyond it are only the values that stand for no data.
-
 
 def tape(
     positions: ArrayLike,
@@ -98,11 +96,6 @@ def _checked(positions: ArrayLike, start: Any, end: Any) -> Any:
             raise InputError(f"The tape's {name} must be a position, not {value!r}.")
     if not (known := np.isfinite(position)).all():
         raise RowError(int(known.argmin()), "the position is missing. Add it, or delete the row.")
-    if (huge := np.abs(position) > _LARGEST_POSITION).any():
-        value = position[huge.argmax()]
-        raise RowError(
-            int(huge.argmax()), f"the position is {value:g}. Correct it, or delete the row."
-        )
     low, high = -np.inf if start is None else start, np.inf if end is None else end
     if (off := (position < low) | (position > high)).any():
         raise RowError(

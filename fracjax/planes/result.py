@@ -1,7 +1,7 @@
 """Fitted planes, a row for each patch."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -50,11 +50,13 @@ class Planes(Printable):
     """Best-fit planes. Arrays have a row for each patch, and angles are in degrees.
 
     A rejected patch keeps its numbers. One that defines no plane has NaN. `status` says why.
+    `unit` is that of a `Cloud` that was analysed. Bare points have none.
     """
 
     fitted: Fitted
     thresholds: Thresholds
     names: Any
+    unit: str | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         self.fitted.table.flags.writeable = False

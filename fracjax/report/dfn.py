@@ -1,7 +1,7 @@
 """From a map, a cloud or both to the files of DFN generators. docs/dfn.md describes them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -133,7 +133,7 @@ def analyse_dfn(
     if cloud is not None:
         found, sets = planes_and_sets(cloud, patch_column, seed)
         facets = found if isinstance(found, FacetAnalysis) else None
-        measured = replace(fractures(found.planes, sets, shape=shape), unit=cloud.unit)
+        measured = fractures(found.planes, sets, shape=shape)
     if network is not None:
         model = dfn_model(network, sets if dips is None else dips, seed=seed, **options)
         drawn, check = model.draw(side, seed=seed), model.check(seed=seed)

@@ -14,7 +14,7 @@ Rows = list[dict[str, Any]]
 
 FORMAT = Format("fracjax experiment", 1)
 SIMULATOR = 1  # Raise this whenever a seed comes to give other realisations.
-_MANIFEST = "experiment.json"
+MANIFEST = "experiment.json"
 
 
 class Folder(NamedTuple):
@@ -25,18 +25,16 @@ class Folder(NamedTuple):
     def open(self, planned: list[Cell]) -> dict[int, Rows]:
         """Start an experiment here, or return what it has finished. Another's folder is refused."""
         cells = [grid.fingerprint(cell) for cell in planned]
-        if not (self.path / _MANIFEST).exists():
+        if not (self.path / MANIFEST).exists():
             if any((self.path / "cells").glob("*.json")):
-                raise InputError(
-                    f"{self.path} has cells but no {_MANIFEST}. Choose another folder."
-                )
+                raise InputError(f"{self.path} has cells but no {MANIFEST}. Choose another folder.")
             with staged(self.path) as scratch:
                 probes = [
                     {name: values.tolist() for name, values in family.probes.items()}
                     for family in grid.own_families(planned)
                 ]
                 plan = {"simulator": SIMULATOR, "cells": cells, "probes": probes}
-                write_json(FORMAT.header | plan, scratch / _MANIFEST)
+                write_json(FORMAT.header | plan, scratch / MANIFEST)
         manifest, done = self.read()
         if change := _change(manifest["cells"], cells):
             raise InputError(
@@ -60,7 +58,7 @@ class Folder(NamedTuple):
 
     def read(self) -> tuple[dict[str, Any], dict[int, Rows]]:
         """Return the list of cells with its header, and the finished cells' rows."""
-        manifest = _document(self.path / _MANIFEST, "format", "format_version")
+        manifest = _document(self.path / MANIFEST, "format", "format_version")
         if manifest["format"] != FORMAT.name or manifest["format_version"] > FORMAT.version:
             raise InputError(
                 f"{self.path} holds {manifest['format']!r} in version "

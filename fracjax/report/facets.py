@@ -51,7 +51,7 @@ class FacetAnalysis(Analysis):
 
     def fractures(self, shape: str = "polygon") -> Fractures:
         """Return the accepted facets as a deterministic network."""
-        return replace(fractures(self.facets, self.sets, shape=shape), unit=self.cloud.unit)
+        return fractures(self.facets, self.sets, shape=shape)
 
     def blocks(self) -> Iterator[Block]:
         yield f"{self.cloud.source}: {next(iter(self.facets.blocks()))}"
@@ -128,5 +128,5 @@ def analyse_facets(
     `sets` (their number), `outcrop` and `seed` go to `find_sets`, and the rest to `find_facets`.
     """
     check_read(cloud, Cloud, "read_cloud")
-    facets = find_facets(cloud.xyz, **options)
+    facets = replace(find_facets(cloud.xyz, **options), unit=cloud.unit)
     return FacetAnalysis(cloud, facets, find_sets(facets, sets, outcrop=outcrop, seed=seed))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 from fracjax.errors import InputError
 from fracjax.io.writers import write_json
+from fracjax.report.experiment_files import MANIFEST
 from fracjax.report.runs import Run, digest
 from fracjax.storage import (
     Format,
@@ -24,16 +26,13 @@ FORMAT = Format("fracjax run", 1)
 RECORD = "run.json"
 
 _ASK = "give overwrite=True (--overwrite)"
-# Files that only a command of fracjax puts side by side.
-_RESULTS = (
-    ("results.json", "ranking.csv"),
-    ("network.gpkg", "topology.csv"),
-    ("pieces.csv", "arrangement.csv"),
-    ("planes.gpkg", "planes.csv"),
-    ("facets.csv", "orientation_sets.csv"),
-    ("fractures.fab", "orientation_sets.csv"),
-    ("model.json", "loop_check.csv"),
-    ("report.html", "report.xlsx"),
+# Three of these side by side are results of fracjax, whether or not a record says so.
+_RESULTS = re.compile(
+    r"(ranking|parameters|intervals|between_sets|samples|methods|kaplan_meier|tail_scan|trust|audit"
+    r"|sets|topology|relations|clusters|sensitivity|domains|spacing|pieces|arrangement|planes|points"
+    r"|facets|orientation_sets|facet_spacing|model|loop_check|findings|settings|inputs)\.csv"
+    r"|(flagged_traces|network|scanlines|planes)\.gpkg|(results|model)\.json|replicates\.npz"
+    r"|report\.(html|xlsx)"
 )
 
 
@@ -87,6 +86,8 @@ def check_folder(
         check_replaceable(folder / name)
     if last is None and record == RECORD:
         _check_no_earlier_results(folder)
+    if record == RECORD and command != "experiment" and (folder / MANIFEST).exists():
+        raise InputError(f"{folder} holds an experiment, which is never removed. Choose another.")
     if overwrite:
         return old
     if last not in (None, command) and known & set(present):
@@ -165,13 +166,13 @@ def _check_not_input(path: Path, inputs: list[Path]) -> None:
 
 def _check_no_earlier_results(folder: Path) -> None:
     """Raise at results with no record: nothing tells which of their files a rerun should remove."""
-    for names in _RESULTS:
-        if all((folder / name).exists() for name in names):
-            raise InputError(
-                f"{folder} holds results without their {RECORD}, as fracjax 0.3 and earlier left "
-                f"them, so they cannot be told from your own files ({_some(names)}). Choose "
-                "another folder, or move or delete those results first."
-            )
+    names = sorted(path.name for path in folder.glob("*") if _RESULTS.fullmatch(path.name))
+    if len(names) >= 3:
+        raise InputError(
+            f"{folder} holds results without their {RECORD}, as fracjax 0.3 and earlier left them, "
+            "so they cannot be told from your own files. Choose another folder; or move or delete "
+            f"them all first, with their figures: {', '.join(names)}."
+        )
 
 
 def _remove(folder: Path, name: str) -> None:

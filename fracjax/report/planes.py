@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -159,7 +159,9 @@ def analyse_planes(
             raise InputError("Local planes take no patches, robust fit or method. Leave those out.")
         options.pop("seed", None)
         planes = local_planes(cloud.xyz, neighbours, radius=radius, **options)
-        return PlaneAnalysis(cloud, planes, "a plane at each, through its neighbours", used)
+        return PlaneAnalysis(
+            cloud, replace(planes, unit=cloud.unit), "a plane at each, through its neighbours", used
+        )
     labels = cloud.labels(patch_column)
     planes = fit_planes(
         cloud.xyz, labels, offsets=cloud.offsets if labels is None else None, **options
@@ -167,4 +169,6 @@ def analyse_planes(
     division = "a patch for each line" if labels is None else "a patch for each label"
     if labels is None and cloud.offsets is None:
         division = "all taken as one patch (--patch-column or --neighbours would divide them)"
-    return PlaneAnalysis(cloud, planes, division, (*used, cloud.patch_column(patch_column)))
+    return PlaneAnalysis(
+        cloud, replace(planes, unit=cloud.unit), division, (*used, cloud.patch_column(patch_column))
+    )

@@ -115,3 +115,10 @@ def test_a_model_of_a_map_in_millimetres_gives_the_same_driver(model):
     own, metric = stochastic_driver(scaled, 20_000, 0), stochastic_driver(model, 20, 0)
     assert numbers(own) == approx(numbers(metric), rel=1e-4)
     assert scaled.draw(5000).in_metres().bounds == approx(model.draw(5).bounds, rel=1e-3)
+
+
+def test_a_clouds_unit_follows_its_planes(tmp_path):
+    np.savetxt(tmp_path / "roof.csv", ROOF, delimiter=",", header="x_mm,y_mm,z_mm", comments="")
+    planes = fj.analyse_planes(fj.read_cloud(tmp_path / "roof.csv")).planes
+    for found in (fj.fractures(planes), fj.fractures(fj.fit_planes(ROOF), unit="mm")):
+        assert found.in_metres().table["area"].item() == approx(6e-6 * 2**0.5)

@@ -305,3 +305,60 @@ def test_a_last_row_of_formulas_is_not_lost(tmp_path):
 def test_text_in_utf_8_keeps_its_letters(name, rows, saved):
     path = saved([["set", "length"], *([name, x + 0.5] for x in range(rows))])
     assert list(fj.read_length_sets(path)) == [name]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('length,infill/1.2,calcite/3.1,"/4.5,"/8.2,quartz', "quote in row 3 runs on"),
+        ('length,set/1.2,a/3.1,""""/4.5,b', "row 3, set is a ditto mark"),
+        ("length/1.2/3.1/2.4/# Set J2/5.3/0.7", "row 5, '# Set J2' seems to head"),
+        ("id,length/F1,1.2/F2,3.1/F3,2.4/F4,5.3/F5,0.7//P90,4.42/Q3,3.1", "row 8, .*summary"),
+        ("id,length/1,1.2/2,3.1/3,2.4/4,5.3/5,0.7//,3.283", "row 8, .*summary"),
+        ("set,length/a,1.2/a,3.1/a,2.4/a,5.3/Range,4.1", "row 6, .*summary"),
+        ("length/1.2/9999/2.4", "row 3, length is 9999"),
+        ("count,length/4,0.5/2,0.8/1,1.1/3,1.4/5,2", "does not look like the number"),
+        ("length,termination/1.2,R/3.1,D/2.4,X", "'termination' may hold"),
+        ("length,type/1.2,full/3.1,partial", "'type' may hold"),
+    ],
+)
+def test_slips_of_a_field_book_are_refused(text, message, saved):
+    with pytest.raises(fj.InputError, match=message):
+        fj.read_length_sets(saved(text.replace("/", "\n")))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "length,mapper/12,JB/31,SD/24,JB/53,JB/11,SD/7,JB",
+        "length,infill,aperture (mm)/12,-,1/31,calcite,>5/24,-,2/53,calcite,1/11,-,1/7,-,3",
+        '"length" "dip"/"1" 12 70/"2" 31 65/"4" 24 72/"9" 53 72/"5" 11 60/"7" 7 80',
+        "set,Entry,length/a,1,12/b,1,31/a,2,24/b,2,53/a,3,11/b,3,7",
+    ],
+)
+def test_ordinary_columns_stop_nothing(text, saved):
+    sample = fj.read_lengths(saved(text.replace("/", "\n")))
+    assert (sample.length.tolist(), sample.truncation) == ([12, 31, 24, 53, 11, 7], None)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("position/1/2.1/3/4.2//position/0.5/1.6/2.5/3.6", "row 8, the positions start again"),
+        ("position/1/2.1/-9999/4.2", "row 4, position is -9999"),
+        ("position,type/0,start of tape/1,joint/2.5,joint", "row 2, 'start of tape' is no"),
+    ],
+)
+def test_a_tape_holds_only_its_own_fractures(text, message, saved):
+    with pytest.raises(fj.InputError, match=message):
+        fj.read_tape(saved(text.replace("/", "\n")))
+
+
+def test_a_header_says_which_way_its_axes_run(saved):
+    xyz = on_a_plane()
+    assert attitude(saved([["X (North)", "Y (East)", "Z"], *xyz[:, [1, 0, 2]]])) == [120, 35]
+    assert attitude(saved([["X", "Y", "Z (depth)"], *(xyz * [1, 1, -1])])) == [120, 35]
+    with pytest.raises(fj.InputError, match="in ft, which is not the unit of heights"):
+        fj.read_cloud(saved([["X", "Y", "Z (ft)"], *(xyz + [5e5, 5e6, 0])]), crs=32633)
+    with pytest.raises(fj.InputError, match="x and y are not swapped"):
+        fj.read_cloud(saved([["Y", "X", "Z"], *(xyz + [1000, 2.9e6, 0])]), crs=2053)

@@ -157,3 +157,11 @@ def test_a_cloud_in_degrees_needs_its_crs(tmp_path):
         fj.read_cloud(tmp_path / "picks.txt")
     planes = fj.fit_planes(fj.read_points(tmp_path / "picks.txt", crs=4326))
     assert [*planes.dip_direction, *planes.dip] == approx([120, 35], abs=0.05)
+
+
+def test_a_crs_of_x_and_y_leaves_the_heights_as_they_were_declared(tmp_path):
+    system = ("EPSG:26910+6360", -123, 45, FOOT)
+    layer(shapely.points(on_the_plane(0)), system).to_file(tmp_path / "points.gpkg")
+    assert fj.fit_planes(fj.read_points(tmp_path / "points.gpkg", crs=26910)).dip == approx(
+        [35], abs=0.05
+    )

@@ -187,3 +187,9 @@ def test_a_record_of_version_1_is_understood(tmp_path):
     (tmp_path / "a.csv").write_text("1")
     save(tmp_path, {"b.csv": "2"})
     assert contents(tmp_path) == {"b.csv": "2"}
+
+
+def test_an_experiments_folder_takes_no_other_results(tmp_path):
+    (tmp_path / "experiment.json").write_text("{}")
+    with pytest.raises(fj.InputError, match="holds an experiment"):
+        save(tmp_path, {"a.csv": "1"}, overwrite=True)

@@ -91,10 +91,12 @@ def _read(tags: Tags, name: str | None, role: str, source: str) -> Layer:
 
 
 def _layer_states(tags: Tags) -> dict[str, str]:
-    """Return each layer in the file's table, with "frozen", "off" or nothing."""
+    """Return each layer in the file's table, with "frozen", "off", "not printed" or nothing."""
     records = np.flatnonzero(tags.kind == "LAYER")
     is_off = tags.integers(62, records) < 0  # That is its colour.
-    states = np.select([tags.flag(_FROZEN, records), is_off], ["frozen", "off"], "")
+    not_printed = tags.integers(290, records, 1) == 0
+    conditions = [tags.flag(_FROZEN, records), is_off, not_printed]
+    states = np.select(conditions, ["frozen", "off", "not printed"], "")
     return dict(zip(tags.texts(2, records), states.tolist(), strict=True))
 
 

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 Style = dict[str, str]
 
-_INHERITED = ("fill", "stroke", "stroke-opacity", "visibility")
+_INHERITED = ("fill", "stroke", "stroke-opacity", "stroke-width", "visibility")
 _OWN = ("display", "opacity", "clip-path", "mask", "transform")
 _SIMPLE_SELECTOR = re.compile(r"([\w-]*)([.#][\w-]+)?")
 
@@ -57,7 +57,8 @@ def hides_contents(style: Style) -> bool:
 
 def has_no_stroke(style: Style) -> bool:
     """Return whether a style turns the outline off. One that does not mention it does not."""
-    return style.get("stroke") == "none" or _is_zero(style.get("stroke-opacity"))
+    is_unseen = _is_zero(style.get("stroke-opacity")) or _is_zero(style.get("stroke-width"))
+    return style.get("stroke") == "none" or is_unseen
 
 
 def why_unpainted(style: Style) -> str:

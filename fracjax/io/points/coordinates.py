@@ -9,6 +9,7 @@ from fracjax.display import counted
 from fracjax.errors import InputError
 from fracjax.io.no_data import is_no_data
 from fracjax.io.points.cloud import Cloud
+from fracjax.units import METRES
 
 
 def in_frame(cloud: Cloud, crs: object = None) -> Cloud:
@@ -16,7 +17,7 @@ def in_frame(cloud: Cloud, crs: object = None) -> Cloud:
     if crs is not None:
         from fracjax.network.frames import given_crs  # A cloud with no CRS needs no pyproj.
 
-        cloud = replace(cloud, crs=given_crs(crs))
+        cloud = replace(cloud, crs=given_crs(crs, cloud.crs))
     cloud = _without_no_data(cloud)
     sampled = cloud.xyz[:: max(len(cloud.xyz) // 10_000, 1)]
     sampled = sampled[np.isfinite(sampled).all(axis=1)]
@@ -36,6 +37,13 @@ def in_frame(cloud: Cloud, crs: object = None) -> Cloud:
 
     place = sampled[np.argsort(sampled[:, 0])[len(sampled) // 2]]
     frame = Frame.of([(cloud.crs, place)])
+    metres = METRES.get(cloud.named_unit or "")
+    if metres and not np.isclose(metres, abs(frame.metres_in_z(cloud.crs)), rtol=1e-4):
+        raise InputError(
+            f"The columns of {cloud.source} are in {cloud.named_unit}, which is not the unit of "
+            f"heights in {cloud.crs.name}. Convert them, or give a CRS with the heights' own unit, "
+            "such as EPSG:26910+6360 for US feet."
+        )
     if (change := frame.change(cloud.crs)) is None:
         return cloud
     step = np.full(3, cloud.resolution) if cloud.las is None else cloud.las.header.scales
@@ -44,6 +52,7 @@ def in_frame(cloud: Cloud, crs: object = None) -> Cloud:
         cloud,
         xyz=frame.enter(cloud.xyz, cloud.crs),
         crs=frame.crs,
+        named_unit=None,
         resolution=float(np.ptp(corners, axis=0).max()),
         notes=(*cloud.notes, change),
         frame=frame,

@@ -26,6 +26,9 @@ _AXES = (
     ("y", "n", "north", "northing", "point_y", "y_coord"),
     ("z", "h", "elevation", "elev", "height", "altitude", "point_z", "z_coord"),
 )
+_EAST = {"e", "east", "easting", "lon", "long", "longitude"}
+_NORTH = {"n", "north", "northing", "lat", "latitude"}
+_DOWN = {"depth", "down", "tvd", "tvdss"}
 _NO_VALUE = ("nan", "na", "n/a", "null")
 _DEGREES = ("lon", "long", "longitude", "lat", "latitude")
 
@@ -51,24 +54,37 @@ def read(
         else [find_column(str(c), table.cells, table.source) for c in columns]
     )
     check_one_unit(table, names)
+    notes = []
+    if _says(names[0], _NORTH) and _says(names[1], _EAST):
+        names = [names[1], names[0], names[2]]
+        notes.append(f"By their names, {names[0]!r} is taken for x, and {names[1]!r} for y.")
     xyz = np.column_stack([table.numbers(name, missing=_NO_VALUE) for name in names])
     unknown = np.flatnonzero(np.isnan(xyz[:, 0]))
     if unknown.size and (empty := (table.cells[names].iloc[unknown] == "").all(axis=1)).any():
         raise table.error(unknown[empty][0], "there are no coordinates. Add them, or delete it.")
     check_no_summaries(table, names, xyz)
+    if _says(names[2], _DOWN):
+        xyz[:, 2] *= -1
+        notes.append(f"{names[2]!r} is taken for depths, and its sign is changed to give heights.")
     others = {name: _field(table, name) for name in table.cells if name not in names}
     # Remarks beside a sheet's table are no field of its points.
     remarks = [name for name, x in others.items() if is_unnamed(name) and x.dtype.kind not in "if"]
     fields = pd.DataFrame(others, table.cells.index).drop(columns=remarks)
-    notes = table.unused([*names, *fields])
+    notes += table.unused([*names, *fields])
     if names[0] == "1" and columns is None:
-        notes += (f"{table.source} has no header: its first columns are taken for x, y and z.",)
-    return Cloud(table.source, xyz, fields, named_unit=unit_of(names[0]), notes=notes)
+        notes.append(f"{table.source} has no header: its first columns are taken for x, y and z.")
+    unit = next(filter(None, map(unit_of, names)), None)
+    return Cloud(table.source, xyz, fields, named_unit=unit, notes=tuple(notes))
 
 
 def write(cloud: Cloud, added: pd.DataFrame, path: Path) -> None:
     """Write the points, their own fields and the added ones."""
     write_csv(cloud.table(cloud.fields, added), path)
+
+
+def _says(name: str, words: set[str]) -> bool:
+    """Return whether a column's name has one of the words, as "X (North)" has."""
+    return not words.isdisjoint(re.findall("[a-z]+", name.lower()))
 
 
 def _without_count(table: Table) -> Table:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,11 @@ _SEPARATORS = ("\t", ";", ",", "|", " ")
 _SPARE_COLUMNS = 8
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252"]
 _COMMENT = re.compile(rf"\n *{COMMENT_MARK}(?: [^\n]*)?(?=\n|$)")
+_HEADING = re.compile(
+    rf"{COMMENT_MARK} +(\S+( \S+)?|(set|family|tape|scanline|line|patch|plane|fracture)\b.*)",
+    re.IGNORECASE,
+)
+_DIGIT = re.compile(r"\d")
 _SAMPLED_ROWS = 100
 
 
@@ -29,6 +35,7 @@ class _Header(NamedTuple):
     row: int
     separator: str
     names: list[str]
+    is_quoted: bool = False
 
 
 def read(path: Path, wanted: Wanted, decimal: str | None) -> Table:
@@ -45,9 +52,11 @@ def read(path: Path, wanted: Wanted, decimal: str | None) -> Table:
         lines = [header.separator.join(header.names), *lines[header.row :]]
     else:
         raise wanted.missing(path.name, next((x.strip() for x in top if x.strip(" \t;,")), ""))
-    text, notes = _without_comments("\n".join(lines), header.row)
+    text, notes = _without_comments("\n".join(lines), header.row, path.name)
     del lines
     columns = _parsed(text, header, path.name)
+    if '"' in text:
+        _check_quotes(columns, header, path.name)
     filled = layout.filled_cells(columns)
     data = layout.data_rows(columns, filled, path.name)
     names = _aligned(header, columns, filled, data, path.name)
@@ -77,14 +86,36 @@ def decode(content: bytes) -> charset_normalizer.CharsetMatch | None:
     ).best()
 
 
-def _without_comments(text: str, first_row: int) -> tuple[str, tuple[str, ...]]:
+def _without_comments(text: str, first_row: int, source: str) -> tuple[str, tuple[str, ...]]:
     """Empty the lines under the header that are comments, and return a note on them."""
-    starts = [comment.start() for comment in _COMMENT.finditer(text)]
-    if not starts or 2 * len(starts) > text.count("\n") > 10:  # So many are rows named "# 1".
+    comments = list(_COMMENT.finditer(text))
+    if not comments or 2 * len(comments) > text.count("\n") > 10:  # Rows are named "# 1".
         return text, ()
-    steps = [text.count("\n", a + 1, b + 1) for a, b in zip([-1, *starts], starts, strict=False)]
-    rows = listed(first_row + np.cumsum(steps), 6)
-    return _COMMENT.sub("\n", text), (f"Rows that are comments, and are not used: {rows}.",)
+    starts = [comment.start() + 1 for comment in comments]
+    rows = first_row + np.cumsum([text.count("\n", a, b) for a, b in pairwise([0, *starts])])
+    for row, comment in zip(rows, comments, strict=True):
+        is_within = row > first_row + 2 and _DIGIT.search(text, comment.end())
+        if is_within and _HEADING.fullmatch(comment[0].strip()):
+            raise InputError(
+                f"In {source}, row {row}, {comment[0].strip()[:40]!r} seems to head a group of "
+                "rows. Name the groups in a column, such as set, tape or patch, and delete it."
+            )
+    note = f"Rows that are comments, and are not used: {listed(rows, 6)}."
+    return _COMMENT.sub("\n", text), (note,)
+
+
+def _check_quotes(columns: list[Cells], header: _Header, source: str) -> None:
+    """Raise where two stray quotes, such as ditto marks, make one cell of the rows between them."""
+    for column in columns:
+        if "\n" not in "".join(column):
+            continue
+        for row, cell in enumerate(column, start=header.row):
+            lines = (_split(line, header.separator) for line in cell.split("\n")[1:])
+            if any(len(x) >= min(len(columns), 2) and any(map(layout.is_number, x)) for x in lines):
+                raise InputError(
+                    f"In {source}, a quote in row {row} runs on over further rows. Remove stray "
+                    "quotes, and write out what ditto marks stand for."
+                )
 
 
 def _parsed(text: str, header: _Header, source: str) -> list[Cells]:
@@ -135,8 +166,10 @@ def _aligned(
     full = rows[widths >= usual][:_SAMPLED_ROWS]
     first = [cell.strip() for cell in columns[0][full]]
     counts = could_number_rows(first)
-    is_measured = all(map(layout.is_number, first)) and any(
-        re.search(r"[.,]\d*[1-9]", x) for x in first
+    are_numbers = all(map(layout.is_number, first))
+    is_measured = are_numbers and any(re.search(r"[.,]\d*[1-9]", cell) for cell in first)
+    are_row_names = (
+        header.is_quoted and all(map(str.isdigit, first)) and len(set(first)) == len(first)
     )
 
     if layout.is_mark(names[0]) and len(names) > 1:
@@ -144,12 +177,12 @@ def _aligned(
         narrower = widths.max() < len(names) and header.separator in " \t"
         if narrower or (is_measured and not counts):
             names = names[1:]
-        elif header.separator == " " and not counts and all(map(layout.is_number, first)):
+        elif header.separator == " " and not counts and are_numbers:
             raise InputError(
                 f"In {source}, the {names[0]} in row {header.row} could be a comment mark or the "
                 "name of the first column. Delete it, or replace it with id, and name every column."
             )
-    elif usual == len(names) + 1 and counts and header.separator in " \t":
+    elif usual == len(names) + 1 and (counts or are_row_names) and header.separator in " \t":
         names = ["", *names]  # R's write.table leaves its row numbers without a name.
     if usual > len(names) and is_measured and _are_numbers(columns[:usual], full):
         names = [*names, *[""] * (usual - len(names))]
@@ -195,7 +228,7 @@ def _named(lines: list[str], wanted: Wanted) -> _Header | None:
     header = None
     for row, line in enumerate(lines, start=1):
         if separator := _separator(line, wanted):
-            header = _Header(row, separator, _split(line, separator))
+            header = _Header(row, separator, _split(line, separator), line.startswith('"'))
             below = (_split(x, separator) for x in lines[row:])
             if next(wanted.numbers_below(header.names, below), False):
                 break

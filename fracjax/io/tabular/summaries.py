@@ -21,13 +21,20 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
-_SUMMARY_WORD = re.compile(
+_TOTAL = (
     r"(sub|sous|grand)?tota(l[se]?|li|ux)|(gesamt|teil|zwischen)?(summe|ergebnis)|gesamt|sum|summa"
-    r"|somm[ae]|s[ou]ma|mean|average|avg|mittel(wert)?|durchschnitt|moyenne|m[eé]dia(n[ae]?)?"
-    r"|promedio|min(imum)?|max(imum)?|count|anzahl|stdev|std|sd|deviation|variance"
-    r"|итого|всего|среднее|[合小总][计計]|平均值?"
+    r"|somm[ae]|s[ou]ma|итого|всего|[合小总][计計]"
 )
-_FILLER = re.compile(r"\w|grand|sub|sous|sets?|of|all|for|dev|standard|lengths?|traces?|[cmk]m|ft")
+# These can also be someone's initials, or a class of roughness.
+_OTHER = (
+    r"(geo)?mean|average|avg|mittel(wert)?|durchschnitt|moyenne|m[eé]dia(n[ae]?)?|promedio"
+    r"|min(imum)?|max(imum)?|count|anzahl|stdev|std|sd|deviation|variance|range|mode|skew(ness)?"
+    r"|kurtosis|(percent|quart|quant)ile|cv|stderr|error|area|среднее|平均值?"
+)
+_SUMMARY_WORD = re.compile(f"{_TOTAL}|{_OTHER}")
+_FILLER = re.compile(
+    r"\w|grand|sub|geometric|sous|sets?|of|all|for|dev|standard|lengths?|traces?|[cmk]m|ft"
+)
 
 _RISK = 1e-3  # About the share of tables without a summary that are refused all the same.
 _LABEL_RARITY = 1e-3  # Of a table with a stray word or blank among its rows' names or its sets.
@@ -81,14 +88,18 @@ def check_no_summaries(
     runs = np.cumsum(after_gap | (changes & (changes.sum() <= 3 * sets.max() + 2)))
     is_end = (np.diff(runs, prepend=-1) != 0) | (np.diff(runs, append=-1) != 0)
     groups = int(sets.max() + after_gap.sum()) + 2
-    rarity = _rarity_of_cells(table, measured, set_column, is_end, groups)
+    blocks = np.cumsum(after_gap)
+    is_apart = (blocks > 0) & (np.bincount(blocks)[blocks] <= min(_MOST_APART, count / 2))
+    if (is_stray & is_apart).any():
+        row = int((is_stray & is_apart).argmax())
+        raise _labelled(table, row, table.cells[set_column].iloc[row])
+    rarity = _rarity_of_cells(table, measured, set_column, is_end, is_apart, groups)
     if count <= _FEWEST_ROWS:
         return
 
     values = np.nan_to_num(values.reshape(count, -1), posinf=0.0, neginf=0.0)
     with np.errstate(all="ignore"):
         rows = _Rows(values, sets, runs, _step(values[:: count // 1000 + 1, 0]))
-        is_apart = after_gap & (np.bincount(runs)[runs] <= _MOST_APART)
         rarity *= _share(is_stray) * np.where(is_stray, _LABEL_RARITY, 1.0)
         stands_out = (rarity < 1) | is_apart
         rarity *= np.minimum(_share(is_end), _share(is_apart) * np.where(is_apart, 0.1, 1.0))
@@ -134,7 +145,12 @@ def _share(marked: Mask) -> Floats:
 
 
 def _rarity_of_cells(
-    table: Table, measured: Sequence[str], set_column: str | None, is_end: Mask, groups: int
+    table: Table,
+    measured: Sequence[str],
+    set_column: str | None,
+    is_end: Mask,
+    is_apart: Mask,
+    groups: int,
 ) -> Floats:
     """Return how rare each row's other cells are in their columns. Raise at a summary's label."""
     count = len(table.cells)
@@ -150,19 +166,25 @@ def _rarity_of_cells(
         is_rare = (uses > 0) & (uses <= groups) & (2 * uses <= count)
         if not is_rare.any():
             continue
-        for code in np.flatnonzero(is_rare)[-(_MOST_TRIED**2) :]:
-            if _is_label(stems[code], set_words, first=place == 0):
-                row = int((codes == code).argmax())
-                if not (FAILED.fullmatch(cells[row]) or _heads_a_side_table(table, place, row)):
-                    raise _labelled(table, row, cells[row])
         unusual = is_rare[codes]
-        if name == set_column or unusual.mean() > 0.3:
+        numbered = place == 0 and _numbers_the_rows(cells[~unusual])
+        for code in np.flatnonzero(is_rare)[-(_MOST_TRIED**2) :]:
+            if not _is_label(stem := stems[code], set_words, first=place == 0):
+                continue
+            rows = np.flatnonzero(codes == code).tolist()
+            if FAILED.fullmatch(cells[rows[0]]) or _heads_a_side_table(table, place, rows[0]):
+                continue
+            is_sure = numbered or name == set_column or not re.search(_OTHER, stem.casefold())
+            if is_sure or is_end[rows].all():
+                raise _labelled(table, rows[0], cells[rows[0]])
+        if name == set_column or unusual.mean() > 0.5:
             continue
         rarity *= _share(unusual)
-        if place == 0 and _numbers_the_rows(cells[~unusual]):
+        if numbered:
             rarity[unusual] *= _LABEL_RARITY
             for row in np.flatnonzero(unusual & is_end).tolist():
-                if _is_word(cells[row], among_numbers=not stems[int(uses.argmax())]):
+                among_numbers = not stems[int(uses.argmax())]
+                if is_apart[row] or _is_word(cells[row], among_numbers=among_numbers):
                     raise _labelled(table, row, cells[row])
     return rarity
 
@@ -210,10 +232,11 @@ def _heads_a_side_table(table: Table, place: int, row: int) -> bool:
 
 
 def _labelled(table: Table, row: int, label: str) -> InputError:
+    sign = f"the label {label!r}" if label else "the lack of a name"
     return table.error(
         row,
-        f"the label {label!r} marks a summary or a comment, and no measurement. Delete the row, "
-        "or else that label.",
+        f"{sign} marks a summary or a comment, and no measurement. Delete the row; or, if it is a "
+        "measurement, label it as the others are.",
     )
 
 

@@ -24,6 +24,7 @@ MISSING = frozenset(
 )
 NOT_COMPUTED = "#FORMULA?"  # Stands for a formula of which a workbook holds no result.
 FAILED = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+_DITTO = ('"', "''", '-"-', "〃", "\N{RIGHT DOUBLE QUOTATION MARK}", "do.", "ditto", "idem", "dito")
 _DATE = re.compile(r"\d+([-./])\d\d?\1\d+( .*)?|\d\d?[-.] ?[A-Z]\w\w|.*\d:\d\d.*")
 
 
@@ -79,6 +80,10 @@ class Table:
         spellings: dict[str, str] = {}
         for code, name in enumerate(names):
             first = spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)
+            if name.lower() in _DITTO:
+                raise self.error(
+                    int((codes == code).argmax()), f"{column} is a ditto mark. Write the name out."
+                )
             if first != name or FAILED.fullmatch(name):
                 problem = f"but {first!r} above. Spell them alike, or clearly apart."
                 raise self.error(

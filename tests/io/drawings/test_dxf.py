@@ -1,5 +1,7 @@
 """ezdxf writes most of these drawings, and is the independent truth for their geometry."""
 
+from itertools import pairwise
+
 import ezdxf
 import geopandas as gpd
 import numpy as np
@@ -363,3 +365,16 @@ def test_what_is_left_out_of_a_layer_of_domains_is_told(model, save):
     model.add_text("north")
     network = fj.read_network(LineString([(1, 1), (5, 1)]), WINDOW)
     assert "dropped: text (TEXT)" in str(network.domains(save()))
+
+
+def test_an_outline_of_loose_lines_and_a_layer_that_is_not_printed_are_no_traces(
+    drawing, model, save
+):
+    drawing.layers.add("guides", plot=False)
+    model.add_line((5, 5), (15, 5))
+    model.add_line((5, 9), (25, 9), **on_layer("guides"))
+    for line in pairwise([(0, 0), (100, 0), (100, 100), (0, 100), (0, 0)]):
+        model.add_line(*line, **on_layer("edge"))
+    network = fj.read_network(save(), f"{save()}:edge")
+    assert network.traces["length"].tolist() == [10]
+    assert dropped(network).reason.tolist()[1:] == ["it is the boundary"] * 4

@@ -153,5 +153,5 @@ def test_the_missing_extra_is_named(save, monkeypatch):
     for module in ("svg", "svg_shapes"):
         monkeypatch.delitem(sys.modules, f"fracjax.io.drawings.{module}", raising=False)
         monkeypatch.delattr(f"fracjax.io.drawings.{module}", raising=False)
-    with pytest.raises(fj.InputError, match=r"fracjax\[svg\]"):
+    with pytest.raises(fj.InputError, match=r"\.\[svg\]"):
         fj.read_network(save('<path d="M0 0H1"/>'), WINDOW)
