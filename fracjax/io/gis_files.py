@@ -16,6 +16,7 @@ import pandas as pd
 import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
+from pyproj import CRS
 from pyproj.exceptions import CRSError
 
 from fracjax.errors import InputError
@@ -52,6 +53,9 @@ def read_file(path: Path, name: str | None, role: str, source: str, trust_crs: b
         read = partial(pyogrio.read_dataframe, address, on_invalid="fix", **options)
         # A text format has no count of its rows. One past the limit is enough to refuse it.
         frame = read(max_features=MAX_ROWS + 1, fid_as_index=True)
+        crs = getattr(frame, "crs", None)
+        if isinstance(crs, CRS) and any(axis.unit_conversion_factor < 0 for axis in crs.axis_info):
+            raise CRSError("Its unit is negative.")
     if not isinstance(frame, gpd.GeoDataFrame):
         raise InputError(
             f"{path.name} is a table with no geometry. Give a GIS layer as the {role}."

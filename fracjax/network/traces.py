@@ -118,5 +118,9 @@ def _coincident(lines: Geometries, tolerance: float) -> tuple[Indices, Indices]:
     # A point that depends on both ends but not on their order, and that others seldom share.
     key = (first + last) / 2 + 0.3 * np.abs(last - first)
     later, earlier = close_pairs(key, 2 * tolerance)
-    same = shapely.hausdorff_distance(lines[later], lines[earlier]) <= tolerance
+    # The distance takes the product of two lines' vertices, and a plain copy needs none.
+    same = shapely.equals_exact(lines[later], lines[earlier])
+    same[~same] = (
+        shapely.hausdorff_distance(lines[later[~same]], lines[earlier[~same]]) <= tolerance
+    )
     return later[same], earlier[same]
