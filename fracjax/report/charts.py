@@ -30,7 +30,7 @@ class Layout(NamedTuple):
 
 
 PANEL = Layout(5.4, 4.3, left=0.8, right=0.75)
-MAP = Layout(7.5, 6.8, left=1.0, top=0.7)
+MAP = Layout(7.5, 6.8, left=1.1, top=0.7)
 NET = Layout(6.2, 5.9, left=0.05, right=0.85, bottom=0.6, top=0.05)
 
 

@@ -87,6 +87,7 @@ def test_replicates_and_tests_allow_for_truncation(draw, tmp_path):
     assert_allclose(replicates.covariance[3], again.covariance, rtol=1e-4)
     low, high = replicates.band("sf", 3.0, visible=True)
     assert fit.sf(3.0) < low < fit.visible.sf(3.0) < high
+    assert replicates.band("pdf", fit.sample.limit / 2, visible=True) == (0, 0)
     assert fj.goodness_of_fit(fit, 99).p_values["ad"] > 0.05
 
 

@@ -26,6 +26,9 @@ def read(path: Path) -> Cloud:
     try:
         with laspy.open(path) as reader:
             check_count(count := reader.header.point_count, path.name)
+            needed = count * reader.header.point_format.size
+            if not reader.header.are_points_compressed and needed > path.stat().st_size:
+                raise _damaged(path.name, f"it is too short for its {count:,} points")
             las = reader.read()
     except InputError:
         raise

@@ -170,6 +170,8 @@ class Bootstrap(Printable, Saveable):
         found = self.estimates(wanted, self._needed(_method(method), _BAND_REPLICATES))
         with np.errstate(over="ignore"):
             ends[:, known] = np.exp(self._limits(wanted, found, level, _method(method)))
+        if wanted.above is not None:
+            ends[:, x < wanted.above] = 0.0
         low, high = {"pdf": ends, "cdf": -np.expm1(-ends), "sf": np.exp(-ends[::-1])}[curve]
         return low, high
 
