@@ -4,44 +4,20 @@ A row is a summary if its label says so, or if its value is a statistic of other
 unlikely to be chance. The more a row stands out in other ways, the less unlikely it has to be.
 """
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
-from fracjax.errors import InputError
-from fracjax.io.tabular.layout import COMMENT_MARK, Cells
-from fracjax.io.tabular.table import FAILED, MISSING, Table, could_number_rows
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
-Mask = NDArray[np.bool_]
-
-_TOTAL = (
-    r"(sub|sous|grand)?tota(l[se]?|li|ux)|(gesamt|teil|zwischen)?(summe|ergebnis)|gesamt|sum|summa"
-    r"|somm[ae]|s[ou]ma|итого|всего|[合小总][计計]"
-)
-# These can also be someone's initials, or a class of roughness.
-_OTHER = (
-    r"(geo)?mean|average|avg|mittel(wert)?|durchschnitt|moyenne|m[eé]dia(n[ae]?)?|promedio"
-    r"|min(imum)?|max(imum)?|count|anzahl|stdev|std|sd|deviation|variance|range|mode|skew(ness)?"
-    r"|kurtosis|(percent|quart|quant)ile|cv|stderr|error|area|среднее|平均值?"
-)
-_SUMMARY_WORD = re.compile(f"{_TOTAL}|{_OTHER}")
-_FILLER = re.compile(
-    r"\w|grand|sub|geometric|sous|sets?|of|all|for|dev|standard|lengths?|traces?|[cmk]m|ft"
-)
+from fracjax.io.tabular.odd_rows import Floats, Indices, Mask, Places, rarity_of_labels, share
+from fracjax.io.tabular.table import Table
 
 _RISK = 1e-3  # About the share of tables without a summary that are refused all the same.
-_LABEL_RARITY = 1e-3  # Of a table with a stray word or blank among its rows' names or its sets.
+_APART_RARITY = 0.1  # Of a table with a few measurements set apart from the rest.
+_SHORT_SUM = 6  # Rows, at which `_chance` is about right for a sum.
 _FEWEST_ROWS = 3  # That a row can sum up.
-_LARGE_SET = 8  # Rows. Beside smaller sets, one of a single row is ordinary.
-_MOST_APART = 8  # Rows after an empty one. More are another part of the table.
-_MOST_TRIED = 100  # Rows, or sets.
+_MOST_TRIED = 100  # Rows.
 _MOST_WORK = 1_000_000  # Rows tried, times the rows of the table.
 
 
@@ -80,164 +56,47 @@ def check_no_summaries(
     table: Table, measured: Sequence[str], values: Floats, set_column: str | None = None
 ) -> None:
     """Raise at a row that sums up others. `values` are those of the `measured` columns."""
-    count = len(table.cells)
-    sets, is_stray = _sets(table, set_column)
-    after_gap = np.diff(table.cells.index, prepend=table.cells.index[0]) > 1
-    changes = np.diff(sets, prepend=sets[0]) != 0
-    # Where sets are mixed, rows of one follow each other only by chance.
-    runs = np.cumsum(after_gap | (changes & (changes.sum() <= 3 * sets.max() + 2)))
-    is_end = (np.diff(runs, prepend=-1) != 0) | (np.diff(runs, append=-1) != 0)
-    groups = int(sets.max() + after_gap.sum()) + 2
-    blocks = np.cumsum(after_gap)
-    is_apart = (blocks > 0) & (np.bincount(blocks)[blocks] <= min(_MOST_APART, count / 2))
-    if (is_stray & is_apart).any():
-        row = int((is_stray & is_apart).argmax())
-        raise _labelled(table, row, table.cells[set_column].iloc[row])
-    rarity = _rarity_of_cells(table, measured, set_column, is_end, is_apart, groups)
-    if count <= _FEWEST_ROWS:
+    places = Places.of(table, set_column)
+    rarity = rarity_of_labels(table, measured, set_column, places)
+    if len(values) <= _FEWEST_ROWS:
         return
-
-    values = np.nan_to_num(values.reshape(count, -1), posinf=0.0, neginf=0.0)
+    values = np.nan_to_num(values.reshape(len(values), -1), posinf=0.0, neginf=0.0)
     with np.errstate(all="ignore"):
-        rows = _Rows(values, sets, runs, _step(values[:: count // 1000 + 1, 0]))
-        rarity *= _share(is_stray) * np.where(is_stray, _LABEL_RARITY, 1.0)
-        stands_out = (rarity < 1) | is_apart
-        rarity *= np.minimum(_share(is_end), _share(is_apart) * np.where(is_apart, 0.1, 1.0))
-        is_finer = ~_on_grid(values[:, 0], rows.step)
-        rarity *= _share(is_finer)
-
-        is_large = _near_a_sum(rows)
-        # A point at the middle of the others is ordinary, and changes no plane.
-        could_be_mean = ((is_end & _near_a_mean(rows)) | is_finer) & (len(measured) == 1)
-        suspects = np.flatnonzero(stands_out | is_large | could_be_mean)[::-1]
-        order = np.lexsort([rarity[suspects], ~is_large[suspects]])
-        for row in suspects[order][: min(3 + _MOST_WORK // count, _MOST_TRIED)]:
-            plain = [x for x, could in ((_SUM, is_large), (_MEAN, could_be_mean)) if could[row]]
-            for statistic, others in _matches(rows, row, _STATISTICS if stands_out[row] else plain):
-                chance = _chance(rows, row, statistic.of(others, axis=0))
-                if statistic is _SUM:  # The longer the sum, the fewer traces are so long.
-                    chance *= 6 / len(others)
-                if count * rarity[row] * statistic.rarity * chance < _RISK:
-                    name = measured[0] if len(measured) == 1 else "point"
-                    raise table.error(
-                        row,
-                        f"the {name} is the {statistic.name} of {len(others):,} other rows, so it "
-                        "seems to be a summary. Delete it; or, if it is a measurement, move it "
-                        "among the others, and fill it in as they are.",
-                    )
+        step = _step(values[:: len(values) // 1000 + 1, 0])
+        found = next(
+            _summaries(_Rows(values, places.sets, places.runs, step), places, rarity), None
+        )
+    if found is not None:
+        row, words = found
+        name = measured[0] if len(measured) == 1 else "point"
+        raise table.error(
+            row,
+            f"the {name} is {words}, so it seems to be a summary. Delete it; or, if it is a "
+            "measurement, move it among the others, and fill it in as they are.",
+        )
 
 
-def _sets(table: Table, column: str | None) -> tuple[Indices, Mask]:
-    """Return each row's set, and mark those that are alone in theirs: they take a neighbour's."""
-    if column is None:
-        return np.zeros(len(table.cells), np.intp), np.zeros(len(table.cells), bool)
-    codes = pd.factorize(table.cells[column].to_numpy())[0]
-    sizes = np.bincount(codes)
-    alone = sizes[codes] == 1
-    if not 0 < alone.mean() <= 0.3 or len(codes) < _LARGE_SET * (sizes > 1).sum():
-        return codes, np.zeros_like(alone)
-    return pd.factorize(pd.Series(codes).mask(alone).ffill().bfill())[0], alone
+def _summaries(rows: _Rows, places: Places, rarity: Floats) -> Iterator[tuple[int, str]]:
+    """Yield each row that is a statistic of others, and not by chance, with what it is."""
+    count, columns = rows.values.shape
+    stands_out = (rarity < 1) | places.is_apart
+    is_finer = ~_on_grid(rows.values[:, 0], rows.step)
+    apart = share(places.is_apart) * np.where(places.is_apart, _APART_RARITY, 1.0)
+    rarity = rarity * np.minimum(share(places.is_end), apart) * share(is_finer)
 
-
-def _share(marked: Mask) -> Floats:
-    """Return the share of the rows that are marked, at those rows, and 1 at the others."""
-    return np.where(marked, marked.mean(), 1.0)
-
-
-def _rarity_of_cells(
-    table: Table,
-    measured: Sequence[str],
-    set_column: str | None,
-    is_end: Mask,
-    is_apart: Mask,
-    groups: int,
-) -> Floats:
-    """Return how rare each row's other cells are in their columns. Raise at a summary's label."""
-    count = len(table.cells)
-    rarity = np.ones(count)
-    names = [] if set_column is None else table.cells[set_column].unique()[:_MOST_TRIED]
-    set_words = {word for word in _words(" ".join(names)) if not _SUMMARY_WORD.fullmatch(word)}
-    for place, (name, column) in enumerate(table.cells.items()):
-        if name in measured:
-            continue
-        cells = column.to_numpy()
-        codes, stems = _stems(cells)
-        uses = np.bincount(codes, minlength=len(stems))
-        is_rare = (uses > 0) & (uses <= groups) & (2 * uses <= count)
-        if not is_rare.any():
-            continue
-        unusual = is_rare[codes]
-        numbered = place == 0 and _numbers_the_rows(cells[~unusual])
-        for code in np.flatnonzero(is_rare)[-(_MOST_TRIED**2) :]:
-            if not _is_label(stem := stems[code], set_words, first=place == 0):
-                continue
-            rows = np.flatnonzero(codes == code).tolist()
-            if FAILED.fullmatch(cells[rows[0]]) or _heads_a_side_table(table, place, rows[0]):
-                continue
-            is_sure = numbered or name == set_column or not re.search(_OTHER, stem.casefold())
-            if is_sure or is_end[rows].all():
-                raise _labelled(table, rows[0], cells[rows[0]])
-        if name == set_column or unusual.mean() > 0.5:
-            continue
-        rarity *= _share(unusual)
-        if numbered:
-            rarity[unusual] *= _LABEL_RARITY
-            for row in np.flatnonzero(unusual & is_end).tolist():
-                among_numbers = not stems[int(uses.argmax())]
-                if is_apart[row] or _is_word(cells[row], among_numbers=among_numbers):
-                    raise _labelled(table, row, cells[row])
-    return rarity
-
-
-def _stems(cells: Cells) -> tuple[Indices, list[str]]:
-    """Group cells by what is left without their numbers: F1 and F2 are alike. Blanks come last."""
-    if len(cells) > _MOST_TRIED and 2 * len(set(cells[:_MOST_TRIED])) < _MOST_TRIED:
-        codes, distinct = pd.factorize(cells)  # Few kinds of cell, so each is looked at once.
-        kinds, stems = _stems(distinct)
-        return kinds[codes], stems
-    rest = "\r".join(cells).encode(errors="replace").translate(None, b"0123456789.,+-")
-    if len(rest) < len(cells):
-        codes, parts = np.zeros(len(cells), np.intp), [b""]
-    else:
-        codes, parts = pd.factorize(np.array(rest.split(b"\r"), object))
-    return np.where(cells.astype(bool), codes, len(parts)), [*(x.decode() for x in parts), ""]
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", text.casefold())
-
-
-def _is_label(stem: str, set_words: set[str], *, first: bool) -> bool:
-    """Return whether a cell names a statistic, as "Total J1" does, or comments its row out."""
-    if stem.strip(" :") in ("Σ", "∑") or (first and re.match(COMMENT_MARK, stem)):
-        return True
-    words = [x for x in _words(stem) if x not in set_words and not _FILLER.fullmatch(x)]
-    return bool(words) and all(map(_SUMMARY_WORD.fullmatch, words))
-
-
-def _is_word(cell: str, *, among_numbers: bool) -> bool:
-    """Return whether a cell starts with a word. Among names such as F12, one letter is none."""
-    start = r"\s*[^\W\d]" if among_numbers else r"\s*([^\W\d]\D{2}|[^\0-\x7f])"
-    return bool(re.match(start, cell)) and cell.strip().casefold() not in MISSING
-
-
-def _numbers_the_rows(cells: Cells) -> bool:
-    return could_number_rows(re.sub(r"^\D*", "", cell) for cell in cells[:_MOST_TRIED])
-
-
-def _heads_a_side_table(table: Table, place: int, row: int) -> bool:
-    """Return whether a label belongs to a value beside it, in a column that is mostly empty."""
-    beside = table.cells.iloc[:, place + 1 : place + 2].to_numpy().astype(bool)
-    return bool(beside.size and beside[row, 0] and beside.mean() <= 0.5)
-
-
-def _labelled(table: Table, row: int, label: str) -> InputError:
-    sign = f"the label {label!r}" if label else "the lack of a name"
-    return table.error(
-        row,
-        f"{sign} marks a summary or a comment, and no measurement. Delete the row; or, if it is a "
-        "measurement, label it as the others are.",
-    )
+    could_be_sum = _near_a_sum(rows)
+    # A point at the middle of the others is ordinary, and changes no plane.
+    could_be_mean = ((places.is_end & _near_a_mean(rows)) | is_finer) & (columns == 1)
+    suspects = np.flatnonzero(stands_out | could_be_sum | could_be_mean)[::-1]
+    likeliest = suspects[np.lexsort([rarity[suspects], ~could_be_sum[suspects]])]
+    for row in likeliest[: min(3 + _MOST_WORK // count, _MOST_TRIED)]:
+        plain = [x for x, could in ((_SUM, could_be_sum), (_MEAN, could_be_mean)) if could[row]]
+        for statistic, others in _matches(rows, row, _STATISTICS if stands_out[row] else plain):
+            chance = _chance(rows, row, statistic.of(others, axis=0))
+            if statistic is _SUM:  # The longer the sum, the fewer traces are so long.
+                chance *= _SHORT_SUM / len(others)
+            if count * rarity[row] * statistic.rarity * chance < _RISK:
+                yield row, f"the {statistic.name} of {len(others):,} other rows"
 
 
 def _step(values: Floats) -> float:
