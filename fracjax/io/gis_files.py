@@ -110,7 +110,7 @@ def _reading(path: Path) -> Iterator[list[warnings.WarningMessage]]:
             warnings.filterwarnings("ignore", "Measured|Invalid WKB|invalid value|Non closed ring")
             warnings.filterwarnings("ignore", ".*non conformant file extension")  # In a zip.
             yield caught
-    except (DataSourceError, DataLayerError, zipfile.BadZipFile) as error:
+    except (DataSourceError, DataLayerError, *sizes.ZIP_ERRORS) as error:
         raise InputError(
             f"{path.name} cannot be read as a GIS layer: it is cut off, damaged or of another "
             f"kind ({str(error).split(';')[0]}). Export it again as a shapefile, GeoPackage, "

@@ -37,11 +37,16 @@ def without_no_data(layer: Layer) -> Layer:
     return replace(layer, geometry=geometry, remarks=remarks)
 
 
+def could_lack_data(values: NDArray[np.float64]) -> bool:
+    """Return whether any value is low or high enough to stand for no data. It is quick to tell."""
+    return not (values.min(initial=0) > max(_CODES) and values.max(initial=0) <= LARGEST_COORDINATE)
+
+
 def is_no_data(values: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Mark huge values, and the usual codes where they lie far from all other values."""
+    if not could_lack_data(values):
+        return np.zeros(values.shape, bool)
     huge = np.abs(values) > LARGEST_COORDINATE
-    if not (values <= max(_CODES)).any():
-        return huge
     coded = np.isin(values, _CODES)
     if not coded.any():
         return huge

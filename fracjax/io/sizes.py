@@ -1,10 +1,13 @@
 """The checks on a file's size that come before it is read."""
 
 import zipfile
+import zlib
 from pathlib import Path
 
 from fracjax.errors import InputError
 
+# zipfile takes a damaged header for one of a later version, or of another compression.
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError)
 MAX_TEXT_BYTES = 1_000_000_000
 
 

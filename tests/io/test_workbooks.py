@@ -130,3 +130,12 @@ def test_limits(limit, saved, monkeypatch):
     monkeypatch.setattr(sheets, limit, 7)
     with pytest.raises(fj.InputError, match=r"limit (is|of) 7"):
         fj.read_lengths(saved(TABLE))
+
+
+def test_a_zip_whose_header_names_an_unknown_version_is_damaged(saved):
+    content = bytearray((path := saved(TABLE)).read_bytes())
+    content[content.index(b"PK\1\2") + 6] = 220
+    for name, read in (("book.xlsx", fj.read_lengths), ("map.zip", fj.read_cloud)):
+        path.with_name(name).write_bytes(content)
+        with pytest.raises(fj.InputError, match="damaged"):
+            read(path.with_name(name))

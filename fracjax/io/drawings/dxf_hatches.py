@@ -40,7 +40,7 @@ def hatch_area(tags: Tags, record: int, deviation: float) -> shapely.Geometry | 
 def _part(tags: Tags, start: int, end: int) -> Tags:
     """Return a run of tags as a record of its own."""
     codes = np.insert(tags.code[start:end], 0, 0)
-    values = np.insert(tags.value[start:end], 0, b"HATCH")
+    values = np.insert(tags.value[np.arange(start, end)], 0, b"HATCH")
     kept = np.append(True, codes[1:] != 0)
     return Tags(tags.source, codes[kept], values[kept])
 

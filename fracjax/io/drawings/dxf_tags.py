@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from fracjax.errors import InputError
@@ -36,6 +37,43 @@ _NUMBERS = {
     for code in range(first, last + 1)
 }
 _BYTE_CODES = {*range(310, 320), 1004}
+_LONGEST_NUMBER = 40  # Bytes.
+_FIRST_BYTES = np.array([256**count - 1 for count in range(9)], np.uint64)
+
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """Lines of text, by their limits in it. Most are never needed, and so are never cut out."""
+
+    text: bytes
+    start: Indices
+    stop: Indices
+
+    def __getitem__(self, rows: Indices) -> Texts:
+        limits = zip(self.start[rows].tolist(), self.stop[rows].tolist(), strict=True)
+        return np.fromiter((self.text[start:stop] for start, stop in limits), object, len(rows))
+
+    def select(self, rows: Mask | slice) -> "Lines":
+        """Return some of the lines."""
+        return Lines(self.text, self.start[rows], self.stop[rows])
+
+    def words(self) -> NDArray[np.uint64]:
+        """Return each line's first eight bytes as one number, so that short lines compare fast."""
+        windows = np.ndarray(len(self.text) - 7, "<u8", self.text, strides=(1,))
+        return windows[self.start] & _FIRST_BYTES[np.minimum(self.stop - self.start, 8)]
+
+    def floats(self, rows: Indices) -> Points:
+        """Return some lines as numbers. Flags and counts recur, so each of those is read once."""
+        lines = Lines(self.text, self.start[rows], self.stop[rows])
+        lengths = lines.stop - lines.start
+        if not lengths.size or (width := int(lengths.max())) > _LONGEST_NUMBER:
+            return self[rows].astype(float)
+        if width <= 8:
+            index, distinct = pd.factorize(lines.words())
+            return distinct.astype("<u8").view("S8").astype(float)[index]
+        cells = sliding_window_view(np.frombuffer(self.text, np.uint8), width)[lines.start]
+        cells *= np.arange(width) < lengths[:, None]
+        return cells.view(f"S{width}").ravel().astype(float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +88,7 @@ class Tags:
 
     source: str
     code: NDArray[np.int16]
-    value: Texts
+    value: Lines | Texts
 
     @cached_property
     def starts(self) -> Indices:
@@ -76,9 +114,9 @@ class Tags:
 
     def variable(self, name: str) -> str:
         """Return a variable of the header as text, which is empty if the file lacks it."""
-        for tag in np.flatnonzero(self.code[:-1] == 9):
-            if self.value[tag].strip() == name.encode():
-                value = self.value[tag + 1]
+        tags = np.flatnonzero(self.code[:-1] == 9)
+        for key, value in zip(self.value[tags], self.value[tags + 1], strict=True):
+            if key.strip() == name.encode():
                 return value.decode("latin-1").strip() if isinstance(value, bytes) else str(value)
         return ""
 
@@ -95,6 +133,8 @@ class Tags:
     def floats(self, tags: Indices) -> Points:
         """Return the values of some tags as numbers."""
         try:
+            if isinstance(self.value, Lines):
+                return self.value.floats(tags)
             return self.value[tags].astype(float)
         except ValueError:
             values = pd.Series(self.value[tags]).str.decode("latin-1")
@@ -178,9 +218,12 @@ class Tags:
 def read_tags(path: Path) -> Tags:
     """Read a file's tags, up to the first that is broken. `Tags.section` tells if that matters."""
     content = path.read_bytes()
-    codes, values = _binary_tags(content) if content.startswith(_BINARY) else _text_tags(content)
-    kept = codes != _COMMENT
-    return Tags(path.name, *((codes, values) if kept.all() else (codes[kept], values[kept])))
+    if content.startswith(_BINARY):
+        codes, values = _binary_tags(content)
+        return Tags(path.name, codes[codes != _COMMENT], values[codes != _COMMENT])
+    codes, lines = _text_tags(content)
+    kept = slice(None) if _COMMENT not in codes else codes != _COMMENT
+    return Tags(path.name, codes[kept], lines.select(kept))
 
 
 def damaged(source: str, problem: str) -> InputError:
@@ -191,13 +234,21 @@ def damaged(source: str, problem: str) -> InputError:
     )
 
 
-def _text_tags(content: bytes) -> tuple[NDArray[np.int16], Texts]:
-    lines = np.array(content.removeprefix(codecs.BOM_UTF8).lstrip().splitlines(), object)
-    values = lines[1::2]
-    index, distinct = pd.factorize(lines[: 2 * values.size : 2])
-    codes = np.array([_group_code(line) for line in distinct], np.int16)[index]
+def _text_tags(content: bytes) -> tuple[NDArray[np.int16], Lines]:
+    text = content.removeprefix(codecs.BOM_UTF8).lstrip()
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    text += b"\n" + b" " * _LONGEST_NUMBER  # So that a window at the last line stays within it.
+    stop = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+    stop = stop[: stop.size // 2 * 2]
+    lines = Lines(text, np.append(0, stop + 1)[:-1], stop)
+    labels = lines.select(slice(0, None, 2))
+    index, distinct = pd.factorize(labels.words())
+    codes = np.array(list(map(_group_code, distinct.astype("<u8").view("S8"))), np.int16)[index]
+    long = np.flatnonzero(labels.stop - labels.start > 8)
+    codes[long] = list(map(_group_code, labels[long]))
     sound = np.append(codes, -1).argmin()
-    return codes[:sound], values[:sound]
+    return codes[:sound], lines.select(slice(1, 2 * sound, 2))
 
 
 def _group_code(line: bytes) -> int:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fracjax.display import counted
 from fracjax.errors import InputError
-from fracjax.io.no_data import is_no_data
+from fracjax.io.no_data import could_lack_data, is_no_data
 from fracjax.io.points.cloud import Cloud
 from fracjax.units import METRES
 
@@ -63,6 +63,8 @@ def in_frame(cloud: Cloud, crs: object = None) -> Cloud:
 def _without_no_data(cloud: Cloud) -> Cloud:
     """Return the cloud with NaN for coordinates such as -9999, which would tilt every plane."""
     if cloud.las is not None or cloud.offsets is not None:  # LAS has none, and layers are clean.
+        return cloud
+    if not could_lack_data(cloud.xyz):
         return cloud
     missing = np.column_stack([is_no_data(values) for values in cloud.xyz.T])
     if not (count := missing.any(axis=1).sum()):

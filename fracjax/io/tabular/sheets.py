@@ -1,7 +1,6 @@
 """The sheets of an Excel or OpenDocument workbook, as text."""
 
 import zipfile
-import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -109,8 +108,7 @@ def read_sheets(path: Path, name: str | None) -> list[Sheet]:
         raise InputError(f"{path.name} has a password. Save a copy without one.") from None
     except (
         calamine.CalamineError,
-        zipfile.BadZipFile,
-        zlib.error,
+        *sizes.ZIP_ERRORS,
         ParseError,
         LookupError,
     ) as error:
