@@ -247,7 +247,7 @@ def _text_tags(content: bytes) -> tuple[NDArray[np.int16], Lines]:
     codes = np.array(list(map(_group_code, distinct.astype("<u8").view("S8"))), np.int16)[index]
     long = np.flatnonzero(labels.stop - labels.start > 8)
     codes[long] = list(map(_group_code, labels[long]))
-    sound = np.append(codes, -1).argmin()
+    sound = np.append(codes, np.int16(-1)).argmin()
     return codes[:sound], lines.select(slice(1, 2 * sound, 2))
 
 
