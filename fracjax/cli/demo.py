@@ -27,5 +27,6 @@ def demo(
         show("Drawing an outcrop and fitting models (a first run also compiles them)")
         result = run_demo(seed)
         show("Writing tables and figures")
-        output.recorded(result).save(output.folder, overwrite=overwrite)
+        result = output.recorded(result)
+        result.save(output.folder, overwrite=overwrite)
     typer.echo(f"{result}\n\nThe outcrop, tables and figures are in {output.folder}")

@@ -81,5 +81,6 @@ def dfn(
             models=options.names(models),
         )
         show("Writing the networks, tables and figures")
-        output.recorded(analysis).save(output.folder, figures=drawing, overwrite=overwrite)
+        analysis = output.recorded(analysis)
+        analysis.save(output.folder, figures=drawing, overwrite=overwrite)
     typer.echo(f"{analysis}\n\nThe results are in {output.folder}")

@@ -42,6 +42,7 @@ def experiment(
             output = Output(context, out, [path], overwrite=overwrite)
             results = plan.run(output.folder, scheduler=scheduler)
             show("Writing tables and figures")
-            output.recorded(results).save(output.folder, figures=drawing, overwrite=overwrite)
+            results = output.recorded(results)
+            results.save(output.folder, figures=drawing, overwrite=overwrite)
             summary = f"{results}\n\nThe results are in {output.folder}"
     typer.echo(summary)

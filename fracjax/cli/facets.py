@@ -64,7 +64,8 @@ def facets(
             min_points=min_points,
         )
         show("Writing the cloud, tables and figures")
-        output.recorded(analysis).save(
+        analysis = output.recorded(analysis)
+        analysis.save(
             output.folder,
             point_format=point_format,
             shape=shape,

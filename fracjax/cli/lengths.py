@@ -120,7 +120,8 @@ def lengths(
             censor_abutting=censor_abutting,
         )
         show("Writing tables and figures")
-        output.recorded(analysis).save(output.folder, figures=drawing, overwrite=overwrite)
+        analysis = output.recorded(analysis)
+        analysis.save(output.folder, figures=drawing, overwrite=overwrite)
     typer.echo(f"{analysis}\n\nThe results are in {output.folder}")
 
 

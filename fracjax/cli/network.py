@@ -49,6 +49,7 @@ def network(
             mapped, domains, domain_column, cell=cell, radius=radius, circles=circles
         )
         show("Writing tables and figures")
-        output.recorded(analysis).save(output.folder, figures=drawing, overwrite=overwrite)
+        analysis = output.recorded(analysis)
+        analysis.save(output.folder, figures=drawing, overwrite=overwrite)
         summary = str(analysis)
     typer.echo(f"{summary}\n\nThe results are in {output.folder}")

@@ -81,7 +81,8 @@ def planes(
         given = options.given(**chosen)
         analysis = fj.analyse_planes(cloud, patch_column, **given)
         show("Writing tables and figures")
-        output.recorded(analysis).save(
+        analysis = output.recorded(analysis)
+        analysis.save(
             output.folder,
             point_format=point_format,
             figures=drawing,

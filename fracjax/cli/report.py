@@ -95,7 +95,6 @@ def report(
             **reading,
         )
         show("Writing the page, tables and figures")
-        page = output.recorded(result).save(
-            output.folder, figures=figure_format, overwrite=overwrite
-        )
+        result = output.recorded(result)
+        page = result.save(output.folder, figures=figure_format, overwrite=overwrite)
     typer.echo(f"{result}\n\nThe report is {page}")

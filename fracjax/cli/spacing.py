@@ -81,5 +81,6 @@ def spacing(
             data, **on_map, fit=fit, models=names, method=method, order=order, seed=seed
         )
         show("Writing tables and figures")
-        output.recorded(analysis).save(output.folder, figures=drawing, overwrite=overwrite)
+        analysis = output.recorded(analysis)
+        analysis.save(output.folder, figures=drawing, overwrite=overwrite)
     typer.echo(f"{analysis}\n\nThe results are in {output.folder}")
